@@ -1,0 +1,1 @@
+"""Statistics, tables and figures: Polars frames in, frames or HTML out."""

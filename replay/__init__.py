@@ -1,0 +1,1 @@
+"""Replay stopping policies over recorded training curves."""

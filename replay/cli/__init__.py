@@ -1,0 +1,1 @@
+"""The `replay` command. Modules here import the library inside functions, to keep `--help` quick."""

@@ -1,0 +1,68 @@
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from replay.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+# Tests run side by side; a thread pool in each would only make them fight.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("REPLAY_WAREHOUSE", None)
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real data in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def root(tmp_path):
+    """A warehouse folder that does not exist yet."""
+    return tmp_path / "warehouse"
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(root, capsys, monkeypatch):
+    """Runs `replay ARGS` in this process, on `root`. The exit code must be as `ok` says."""
+
+    def run(*args, ok=True):
+        capsys.readouterr()
+        monkeypatch.setenv("REPLAY_WAREHOUSE", str(root))
+        monkeypatch.setattr(sys, "argv", ["replay", *map(str, args)])
+        try:
+            main()
+            code = 0
+        except SystemExit as stop:
+            code = stop.code or 0
+        finally:
+            # Give the loggers back to pytest's caplog.
+            for package in ("replay", "trainers", "warehouse"):
+                logging.getLogger(package).handlers.clear()
+                logging.getLogger(package).propagate = True
+        out, err = capsys.readouterr()
+        result = Result(1, out, f"{err}{code}\n") if isinstance(code, str) else Result(code, out, err)
+        assert (result.code == 0) == ok, result.err
+        return result
+
+    return run

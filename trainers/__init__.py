@@ -1,0 +1,1 @@
+"""Data readers, the three models, one training loop and the two-phase sweep."""

@@ -1,0 +1,29 @@
+"""Examples, as readers give them and models take them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+Symbols = tuple[str, ...]
+
+
+class Source(NamedTuple):
+    """What a model reads. Only inflection has tags."""
+
+    symbols: Symbols
+    tags: Symbols = ()
+
+
+class Example(NamedTuple):
+    """A source and its right answers. A training example has just one."""
+
+    source: Source
+    answers: tuple[Symbols, ...]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One language's examples, prepared and cut to the task's limits. Repeated tokens stay repeated."""
+
+    train: list[Example]
+    dev: list[Example]
+    test: list[Example]

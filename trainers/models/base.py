@@ -1,0 +1,65 @@
+"""What the training loop asks of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+import torch
+
+from ..examples import Example, Source, Symbols
+
+# Symbols by role, such as "source" and "target". Plain lists, so that they are stored as JSON.
+Vocabulary = dict[str, list[str]]
+
+SettingsT = TypeVar("SettingsT")
+ItemT = TypeVar("ItemT")
+
+
+class Model(torch.nn.Module, ABC, Generic[SettingsT, ItemT]):
+    """A network with its vocabulary. All its weights are float32 parameters, and it has no other state.
+
+    All randomness comes from torch's global generator, which the loop seeds. The loop also owns batching,
+    the optimizer, the device (`model.to`) and the train or eval mode.
+    """
+
+    def __init__(self, settings: SettingsT, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.settings = settings
+        self.vocabulary = vocabulary
+
+    @classmethod
+    @abstractmethod
+    def build_vocabulary(cls, train: Sequence[Example]) -> Vocabulary:
+        """The symbols of the training set, in an order that does not depend on hashing."""
+
+    @abstractmethod
+    def training_items(self, train: Sequence[Example]) -> list[ItemT]:
+        """One item an example: whatever can be worked out once. It may not depend on weights or chance."""
+
+    @abstractmethod
+    def loss(self, batch: Sequence[ItemT]) -> torch.Tensor:
+        """The scalar to minimize for one batch."""
+
+    @abstractmethod
+    def prepare(self, sources: Sequence[Source]) -> Any:
+        """Index and batch distinct sources once, for any number of `decode` calls. Independent of weights."""
+
+    @abstractmethod
+    def decode(self, prepared: Any) -> list[Symbols]:
+        """The greedy output for each prepared source, in their order. The fast path."""
+
+    @abstractmethod
+    def decode_one(self, source: Source) -> Symbols:
+        """The plain version of `decode`, which tests hold it equal to."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+def sorted_symbols(sequences: Iterable[Symbols]) -> list[str]:
+    return sorted({symbol for sequence in sequences for symbol in sequence})
+
+
+def chunks(items: Sequence[ItemT], size: int) -> Iterator[Sequence[ItemT]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

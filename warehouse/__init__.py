@@ -1,0 +1,1 @@
+"""The DuckDB warehouse: schema, recorder, checkpoint store and log importers."""

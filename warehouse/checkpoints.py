@@ -1,0 +1,172 @@
+"""The checkpoint store: one compressed file an epoch, most of them differences from the epoch before.
+
+A file is a zstd-compressed safetensors file. All float32 weights are joined into one vector of integer
+codes: grid steps in `compact` mode, bit patterns in `exact` mode. Other tensors are stored as they are.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+import zstandard
+
+from .errors import DamagedFile, ReplayError
+from .files import write_durably
+
+Weights = Mapping[str, np.ndarray]
+
+MODES = ("compact", "exact", "none")
+FOLDER = "checkpoints"
+# A power of two, so that a grid point is exactly a float32.
+GRID_STEPS_PER_UNIT = 2048
+# Bounds the time to load an epoch, and how many epochs one damaged file takes with it.
+FULL_FRAME_EVERY = 50
+_LARGEST_EXACT_INTEGER = 2**24
+# Differences are noise, in which chance repeats cost more than they save: leave them to the entropy coder.
+_COMPRESSION = zstandard.ZstdCompressionParameters(
+    strategy=zstandard.STRATEGY_FAST, min_match=7, hash_log=6, window_log=17, write_content_size=True
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One stored file, as the journal and the database index it."""
+
+    epoch: int
+    file: str
+    base_epoch: int | None
+    bytes: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A model's weights in the form that is stored."""
+
+    shapes: dict[str, list[int]]
+    on_grid: bool
+    codes: np.ndarray  # int32 [number of float32 weights]
+    others: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, weights: Weights, *, compact: bool) -> "Snapshot":
+        floats = {name: array for name, array in weights.items() if array.dtype == np.float32}
+        others = {name: np.array(array, order="C") for name, array in weights.items() if name not in floats}
+        shapes = {name: list(array.shape) for name, array in floats.items()}
+        flat = np.concatenate([np.empty(0, np.float32), *(array.ravel() for array in floats.values())])
+        # Diverged weights (huge or NaN) fit no grid, and are kept exactly.
+        limit = _LARGEST_EXACT_INTEGER / GRID_STEPS_PER_UNIT
+        if compact and -limit < flat.min(initial=0) and flat.max(initial=0) < limit:
+            flat *= GRID_STEPS_PER_UNIT
+            return cls(shapes, True, np.rint(flat, out=flat).astype(np.int32), others)
+        return cls(shapes, False, flat.view(np.int32), others)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        if self.on_grid:
+            flat = self.codes.astype(np.float32)
+            flat /= GRID_STEPS_PER_UNIT
+        else:
+            flat = self.codes.view(np.float32).copy()
+        weights, start = {}, 0
+        for name, shape in self.shapes.items():
+            end = start + int(np.prod(shape))
+            weights[name], start = flat[start:end].reshape(shape), end
+        return weights | self.others
+
+    def can_follow(self, other: "Snapshot") -> bool:
+        return self.on_grid == other.on_grid and list(self.shapes.items()) == list(other.shapes.items())
+
+
+class CheckpointStore:
+    """The checkpoints of the run in `folder`. A frame counts once the caller has put it in `frames`."""
+
+    def __init__(self, folder: Path, frames: Mapping[int, Frame]) -> None:
+        self._folder = folder
+        self._frames = frames
+        # The frame last written or read, from which the next one is reached in one step.
+        self._latest: tuple[Frame, Snapshot] | None = None
+
+    def write(self, epoch: int, snapshot: Snapshot, *, full: bool = False) -> Frame:
+        base = None if full else self._base_for(epoch, snapshot)
+        content = _encode(snapshot, base[1] if base else None)
+        sha256 = hashlib.sha256(content).hexdigest()
+        # With the checksum in its name, a file is never overwritten by another while an index names it.
+        file = f"{FOLDER}/{epoch:06d}-{sha256[:8]}.zst"
+        (self._folder / FOLDER).mkdir(exist_ok=True)
+        write_durably(self._folder / file, content)
+        frame = Frame(epoch, file, base[0].epoch if base else None, len(content), sha256)
+        self._latest = frame, snapshot
+        return frame
+
+    def read(self, epoch: int) -> Snapshot:
+        if epoch not in self._frames:
+            raise ReplayError(f"No weights are stored for epoch {epoch}: they were pruned, or never kept.")
+        chain = self._chain(epoch)
+        snapshot = None
+        if self._latest and self._latest[0] in chain:
+            chain, snapshot = chain[chain.index(self._latest[0]) + 1 :], self._latest[1]
+        for frame in chain:
+            snapshot = _decode(self.verified_content(frame), snapshot)
+        assert snapshot is not None
+        self._latest = self._frames[epoch], snapshot
+        return snapshot
+
+    def verified_content(self, frame: Frame) -> bytes:
+        path = self._folder / frame.file
+        if not path.is_file():
+            raise DamagedFile(f"The checkpoint {path} is missing. `replay check` lists all damage.")
+        content = path.read_bytes()
+        if hashlib.sha256(content).hexdigest() != frame.sha256:
+            raise DamagedFile(f"The checkpoint {path} fails its checksum. `replay check` lists all damage.")
+        return content
+
+    def remove_unindexed(self) -> None:
+        """Delete what a crash, a rewind or pruning left behind."""
+        indexed = {self._folder / frame.file for frame in self._frames.values()}
+        for path in set(self._folder.glob(f"{FOLDER}/*")) - indexed:
+            path.unlink()
+
+    def _chain(self, epoch: int) -> list[Frame]:
+        chain = [self._frames[epoch]]
+        while chain[-1].base_epoch is not None:
+            chain.append(self._frames[chain[-1].base_epoch])
+        return chain[::-1]
+
+    def _base_for(self, epoch: int, snapshot: Snapshot) -> tuple[Frame, Snapshot] | None:
+        previous = max((earlier for earlier in self._frames if earlier < epoch), default=None)
+        if previous is None or len(self._chain(previous)) >= FULL_FRAME_EVERY:
+            return None
+        try:
+            base = self.read(previous)
+        except DamagedFile:
+            return None  # Old damage is for `check` to report. New epochs must not depend on it.
+        return (self._frames[previous], base) if snapshot.can_follow(base) else None
+
+
+def _encode(snapshot: Snapshot, base: Snapshot | None) -> bytes:
+    values = snapshot.codes if base is None else snapshot.codes - base.codes
+    # Zigzag puts small numbers of both signs in the low byte; each byte plane then compresses by itself.
+    unsigned = ((values << 1) ^ (values >> 31)).view(np.uint32)
+    width = max(1, (int(unsigned.max(initial=0)).bit_length() + 7) // 8)
+    planes = np.stack([(unsigned >> (8 * plane)).astype(np.uint8) for plane in range(width)])
+    layout = json.dumps({"shapes": snapshot.shapes, "on_grid": snapshot.on_grid}).encode()
+    tensors = {"planes": planes, "layout": np.frombuffer(layout, np.uint8)}
+    tensors |= {f"other/{name}": array for name, array in snapshot.others.items()}
+    return zstandard.ZstdCompressor(compression_params=_COMPRESSION).compress(safetensors.numpy.save(tensors))
+
+
+def _decode(content: bytes, base: Snapshot | None) -> Snapshot:
+    tensors = safetensors.numpy.load(zstandard.decompress(content))
+    layout, planes = json.loads(tensors.pop("layout").tobytes()), tensors.pop("planes")
+    unsigned = planes[0].astype(np.uint32)
+    for plane in range(1, len(planes)):
+        unsigned |= planes[plane].astype(np.uint32) << (8 * plane)
+    values = (unsigned >> 1).view(np.int32) ^ -(unsigned & 1).view(np.int32)
+    others = {name.removeprefix("other/"): array for name, array in tensors.items()}
+    return Snapshot(
+        layout["shapes"], layout["on_grid"], values if base is None else values + base.codes, others
+    )

@@ -1,0 +1,172 @@
+"""Opening the database, with every finished epoch folded in.
+
+DuckDB lets in one writer or many readers. A reader that finds new epochs becomes the writer for a moment.
+Where it cannot, because a notebook holds the file or the folder is read-only, it reads a private copy.
+"""
+
+import logging
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from . import fold, schema
+from .errors import DamagedFile, ReplayError, WarehouseLocked
+from .layout import DATABASE, Location, journal_paths, locate
+
+log = logging.getLogger(__name__)
+
+READER_PATIENCE_SECONDS = 1.0
+WRITER_PATIENCE_SECONDS = 10.0
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "storage_compatibility_version": schema.STORAGE_VERSION,
+    "autoinstall_known_extensions": False,
+}
+
+
+@contextmanager
+def reading(warehouse: Location = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A read-only connection that sees every epoch finished so far."""
+    root = require(warehouse)
+    with ExitStack() as stack:
+        yield _open_current(root, stack)
+
+
+@contextmanager
+def writing(warehouse: Location = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection in a transaction, which commits if the block succeeds. Creates the warehouse."""
+    root = locate(warehouse)
+    root.mkdir(parents=True, exist_ok=True)
+    with _write_lock(root), closing(_updated(root, _created(root), WRITER_PATIENCE_SECONDS)) as db:
+        db.begin()
+        yield db
+        db.commit()
+
+
+def exists(root: Path) -> bool:
+    return (root / DATABASE).exists() or bool(journal_paths(root))
+
+
+def require(warehouse: Location) -> Path:
+    root = locate(warehouse)
+    if not exists(root):
+        raise ReplayError(
+            f"There is no warehouse at {root}. Name its folder with -w, or make one with `replay import`, "
+            "`replay sweep` or `replay demo`."
+        )
+    return root
+
+
+def connect_read_only(root: Path, patience: float = WRITER_PATIENCE_SECONDS) -> duckdb.DuckDBPyConnection:
+    """The database as it stands, without the epochs that are not folded in yet."""
+    db = _connect(root / DATABASE, read_only=True, patience=patience)
+    try:
+        schema.stored_version(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _open_current(root: Path, stack: ExitStack) -> duckdb.DuckDBPyConnection:
+    if (root / DATABASE).exists():
+        try:
+            db = connect_read_only(root, patience=0)
+        except WarehouseLocked:
+            pass
+        else:
+            if schema.is_current(db) and not fold.pending(db, root):
+                return stack.enter_context(db)
+            db.close()
+    if not os.access(root, os.W_OK) or not os.access(_file_or_folder(root), os.W_OK):
+        return _private_copy(root, stack)
+    # Holding the lock keeps our own writers out, so whoever holds the file now is someone else.
+    with _write_lock(root):
+        try:
+            _updated(root, _created(root), READER_PATIENCE_SECONDS).close()
+            return stack.enter_context(connect_read_only(root, READER_PATIENCE_SECONDS))
+        except WarehouseLocked as locked:
+            log.info("Reading a copy of the database. %s", locked)
+            return _private_copy(root, stack)
+
+
+def _file_or_folder(root: Path) -> Path:
+    return root / DATABASE if (root / DATABASE).exists() else root
+
+
+def _private_copy(root: Path, stack: ExitStack) -> duckdb.DuckDBPyConnection:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="replay-copy-")))
+    for name in (DATABASE, f"{DATABASE}.wal"):
+        if (root / name).exists():
+            shutil.copyfile(root / name, folder / name)
+    _updated(root, folder / DATABASE, patience=0).close()
+    return stack.enter_context(connect_read_only(folder))
+
+
+def _created(root: Path) -> Path:
+    """The database file. A new one is built aside, so that a crash never leaves half of it."""
+    path = root / DATABASE
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=root, prefix=".new-") as folder:
+            with closing(_connect(Path(folder, DATABASE), read_only=False, patience=0)) as db:
+                schema.migrate(db)
+            Path(folder, DATABASE).replace(path)
+    return path
+
+
+def _updated(root: Path, path: Path, patience: float) -> duckdb.DuckDBPyConnection:
+    db = _connect(path, read_only=False, patience=patience)
+    try:
+        schema.migrate(db)
+        fold.fold(db, root)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+@contextmanager
+def _write_lock(root: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # Slow to import, and most reads need no lock.
+
+    lock = FileLock(root / "write.lock")
+    try:
+        lock.acquire(timeout=WRITER_PATIENCE_SECONDS)
+    except Timeout:
+        log.warning("Waiting for another replay command that is writing to %s.", root)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _connect(path: Path, *, read_only: bool, patience: float) -> duckdb.DuckDBPyConnection:
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            db = duckdb.connect(path, read_only=read_only, config=_CONFIG)
+        except duckdb.ConnectionException:
+            holder = "this Python process"
+        except (duckdb.IOException, duckdb.SerializationException) as error:
+            holder = _lock_holder(path, str(error))
+        else:
+            db.execute("SET enable_progress_bar = false")
+            return db
+        if time.monotonic() >= deadline:
+            raise WarehouseLocked(f"{path} is held open by {holder}. Close that connection and try again.")
+        time.sleep(0.02)
+
+
+def _lock_holder(path: Path, message: str) -> str:
+    if holder := re.search(r"(?:lock is held in|already open in)\s+(.*?\(PID \d+\))", message):
+        return holder[1]
+    if "Could not set lock" in message:
+        return "another process"
+    raise DamagedFile(f"Cannot open {path}: {message}")

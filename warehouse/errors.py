@@ -1,0 +1,17 @@
+"""Errors that the user can mend. The command line prints them without a traceback."""
+
+
+class ReplayError(Exception):
+    """A mistake in input or set-up. The message gives the cause and the remedy."""
+
+
+class WarehouseLocked(ReplayError):
+    """Another process holds the database."""
+
+
+class RunBusy(ReplayError):
+    """Another process is recording this run."""
+
+
+class DamagedFile(ReplayError):
+    """A stored file is missing or does not match its checksum."""

@@ -1,0 +1,50 @@
+"""Where things lie in a warehouse folder."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+DATABASE = "warehouse.duckdb"
+TASK_JOURNAL = "task.journal"
+RUN_JOURNAL = "run.journal"
+PHASES = ("main", "selection")
+
+Location = str | os.PathLike[str] | None
+
+
+class RunKey(NamedTuple):
+    task: str
+    language: str
+    seed: int
+    phase: str
+
+    def __str__(self) -> str:
+        return f"{self.task}/{self.language} (seed {self.seed}, {self.phase})"
+
+
+def locate(warehouse: Location = None) -> Path:
+    """The warehouse folder: the one given, else $REPLAY_WAREHOUSE, else ./replay-warehouse."""
+    return Path(warehouse or os.environ.get("REPLAY_WAREHOUSE") or "replay-warehouse").expanduser().absolute()
+
+
+def safe_name(*labels: str | int) -> str:
+    """A file name that hints at the labels. The hash keeps apart labels that file systems would not."""
+    hint = re.sub(r"[^a-z0-9]+", "-", " ".join(map(str, labels)).lower())[:48].strip("-")
+    digest = hashlib.sha256(json.dumps(labels).encode()).hexdigest()[:12]
+    return f"{hint}-{digest}" if hint else digest
+
+
+def task_folder(root: Path, task: str) -> Path:
+    return root / "tasks" / safe_name(task)
+
+
+def run_folder(root: Path, key: RunKey) -> Path:
+    return task_folder(root, key.task) / safe_name(key.phase, key.language, key.seed)
+
+
+def journal_paths(root: Path) -> list[Path]:
+    """Every journal, those of tasks first."""
+    return sorted(root.glob(f"tasks/*/{TASK_JOURNAL}")) + sorted(root.glob(f"tasks/*/*/{RUN_JOURNAL}"))

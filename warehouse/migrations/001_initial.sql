@@ -1,0 +1,137 @@
+-- Format 1. Users may rely on the four views at the end; the tables are ours to change.
+
+CREATE TABLE format (version INTEGER NOT NULL);
+INSERT INTO format VALUES (0);
+
+CREATE TABLE tasks (
+    task VARCHAR PRIMARY KEY,
+    unit VARCHAR NOT NULL DEFAULT 'epoch',  -- what the epoch column counts: 'epoch' or 'step'
+    -- The original stopping rule: train rule_epochs, then rule_extend more for as long as the best
+    -- epoch is fewer than rule_extend back. No rule_extend: a plain budget. Neither: no rule.
+    rule_epochs BIGINT,
+    rule_extend BIGINT,
+    dev_languages VARCHAR[],  -- NULL: the languages with selection runs, or else all of them
+    settings JSON NOT NULL DEFAULT '{}',
+    data JSON NOT NULL DEFAULT '{}',  -- language -> checksum of its examples
+    versions JSON NOT NULL DEFAULT '{}',
+    command VARCHAR[]  -- the arguments of `replay sweep` that train this task on; NULL if not ours
+);
+
+CREATE TABLE metrics (
+    task VARCHAR NOT NULL,
+    metric VARCHAR NOT NULL,
+    higher_is_better BOOLEAN,  -- NULL: not known, and never to be guessed
+    PRIMARY KEY (task, metric)
+);
+
+CREATE SEQUENCE next_run_id;
+CREATE TABLE run_index (
+    run_id INTEGER PRIMARY KEY DEFAULT nextval('next_run_id'),
+    task VARCHAR NOT NULL,
+    language VARCHAR NOT NULL,
+    seed BIGINT NOT NULL,
+    phase VARCHAR NOT NULL CHECK (phase IN ('main', 'selection')),
+    status VARCHAR NOT NULL,  -- pending, running, interrupted, failed or complete
+    error VARCHAR,
+    origin VARCHAR NOT NULL,  -- sweep, recorder or import
+    provenance JSON NOT NULL DEFAULT '{}',
+    UNIQUE (task, language, seed, phase)
+);
+
+-- The large tables have no keys, whose indexes would cost more memory than the rows.
+-- Writers delete what they replace.
+CREATE TABLE score_values (
+    run_id INTEGER NOT NULL,
+    split VARCHAR NOT NULL,
+    metric VARCHAR NOT NULL,
+    epoch BIGINT NOT NULL,
+    value DOUBLE NOT NULL
+);
+
+-- Bit i says whether example i of the split was right.
+CREATE TABLE outcomes (
+    run_id INTEGER NOT NULL,
+    split VARCHAR NOT NULL,
+    epoch BIGINT NOT NULL,
+    correct BIT NOT NULL
+);
+
+-- Equal examples share a row, and own the `copies` bits that start at `example`.
+CREATE TABLE examples (
+    run_id INTEGER NOT NULL,
+    split VARCHAR NOT NULL,
+    example INTEGER NOT NULL,
+    copies INTEGER NOT NULL,
+    source VARCHAR NOT NULL,
+    answers VARCHAR[] NOT NULL
+);
+
+-- A prediction holds from its epoch until that example's next row.
+CREATE TABLE prediction_changes (
+    run_id INTEGER NOT NULL,
+    split VARCHAR NOT NULL,
+    example INTEGER NOT NULL,
+    epoch BIGINT NOT NULL,
+    prediction VARCHAR NOT NULL
+);
+
+CREATE TABLE checkpoint_files (
+    run_id INTEGER NOT NULL,
+    epoch BIGINT NOT NULL,
+    file VARCHAR NOT NULL,  -- within the run's folder
+    base_epoch BIGINT,  -- the epoch that this file is a difference from; NULL for a full frame
+    bytes BIGINT NOT NULL,
+    sha256 VARCHAR NOT NULL
+);
+
+-- Checkpoints that someone else's training loop saved, as its log names them.
+CREATE TABLE checkpoint_names (
+    run_id INTEGER NOT NULL,
+    epoch BIGINT NOT NULL,
+    name VARCHAR NOT NULL
+);
+
+-- How far each journal has been folded in.
+CREATE TABLE journals (
+    path VARCHAR PRIMARY KEY,  -- within the warehouse folder
+    seen_bytes BIGINT NOT NULL,
+    folded_bytes BIGINT NOT NULL,
+    last_line_start BIGINT NOT NULL,
+    last_line_crc VARCHAR NOT NULL
+);
+
+CREATE VIEW runs AS
+SELECT task, language, seed, phase, status, error, origin, provenance
+FROM run_index;
+
+CREATE VIEW scores AS
+SELECT task, language, seed, phase, epoch, split, metric, value
+FROM score_values JOIN run_index USING (run_id);
+
+CREATE VIEW checkpoints AS
+SELECT task, language, seed, phase, epoch, bytes, sha256
+FROM checkpoint_files JOIN run_index USING (run_id);
+
+CREATE VIEW predictions AS
+WITH spans AS (
+    SELECT *, lead(epoch) OVER (PARTITION BY run_id, split, example ORDER BY epoch) AS replaced_at
+    FROM prediction_changes
+),
+judged AS (
+    SELECT run_id, split, example, copies, epoch AS made_at, replaced_at, source, answers, prediction,
+           list_contains(answers, prediction) AS correct
+    FROM spans JOIN examples USING (run_id, split, example)
+),
+scored_epochs AS (
+    SELECT run_id, split, list(epoch) AS epochs FROM outcomes GROUP BY run_id, split
+),
+per_epoch AS (
+    SELECT judged.*,
+           unnest(list_filter(epochs, lambda e: e >= made_at AND (replaced_at IS NULL OR e < replaced_at))) AS epoch
+    FROM judged JOIN scored_epochs USING (run_id, split)
+)
+SELECT task, language, seed, phase, epoch, split, source,
+       CASE WHEN correct THEN prediction ELSE answers[1] END AS reference,
+       prediction, correct,
+       example + unnest(range(copies)) AS example
+FROM per_epoch JOIN run_index USING (run_id);

@@ -1,0 +1,229 @@
+"""One run's own files: its lock, its journal and its checkpoints. Nothing here opens DuckDB."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from filelock import FileLock, Timeout
+
+from . import journal
+from .checkpoints import CheckpointStore, Frame, Snapshot
+from .errors import RunBusy
+from .journal import Event
+from .layout import RUN_JOURNAL, RunKey, run_folder
+
+Scores = Mapping[str, Mapping[str, float]]  # split -> metric -> value
+
+_RUN_LOCK = "run.lock"
+# Long enough to outlast someone who only looks whether the run is busy.
+_LOCK_PATIENCE_SECONDS = 0.5
+
+
+class ExampleRow(NamedTuple):
+    source: str
+    answers: Sequence[str]
+    copies: int = 1
+
+
+@dataclass
+class RunHistory:
+    """What a run's journal adds up to."""
+
+    status: str | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
+    scores: dict[int, dict[tuple[str, str], float]] = field(default_factory=dict)  # epoch -> (split, metric)
+    frames: dict[int, Frame] = field(default_factory=dict)
+    examples: dict[str, list[ExampleRow]] = field(default_factory=dict)
+    predictions: dict[str, dict[int, str]] = field(default_factory=dict)  # split -> example -> the latest
+
+    @classmethod
+    def read(cls, folder: Path) -> "RunHistory":
+        events: list[Event] = []
+        for line in journal.read_lines(folder / RUN_JOURNAL):
+            event = line.event()
+            if event["event"] == "rewind":
+                events = [e for e in events if e["event"] != "epoch" or e["epoch"] < event["epoch"]]
+            events.append(event)
+        history = cls()
+        for event in events:
+            history.apply(event)
+        return history
+
+    @property
+    def last_epoch(self) -> int | None:
+        return max(self.scores, default=None)
+
+    def curve(self, split: str, metric: str) -> dict[int, float]:
+        """Epoch -> value, in order."""
+        key = split, metric
+        return {epoch: scores[key] for epoch, scores in sorted(self.scores.items()) if key in scores}
+
+    def apply(self, event: Event) -> None:
+        match event["event"]:
+            case "start" | "status":
+                self.status = event.get("status", "running")
+                self.provenance |= event["provenance"]
+            case "examples":
+                rows = [ExampleRow(row["source"], row["answers"], row["copies"]) for row in event["examples"]]
+                self.examples[event["split"]] = rows
+            case "epoch":
+                scores = self.scores.setdefault(event["epoch"], {})
+                scores |= {(score["split"], score["metric"]): score["value"] for score in event["scores"]}
+                for change in event["changes"]:
+                    changed = zip(change["examples"], change["predictions"], strict=True)
+                    self.predictions.setdefault(change["split"], {}).update(changed)
+                if event["frame"]:
+                    self.frames[event["epoch"]] = Frame(**event["frame"])
+            case "rewind":
+                self._keep([frame for frame in self.frames.values() if frame.epoch < event["epoch"]])
+            case "checkpoints":
+                self._keep([Frame(**frame) for frame in event["frames"]])
+
+    def _keep(self, frames: list[Frame]) -> None:
+        # In place: the checkpoint store holds the same dictionary.
+        self.frames.clear()
+        self.frames.update((frame.epoch, frame) for frame in frames)
+
+
+def is_busy(root: Path, key: RunKey) -> bool:
+    """Whether a live process is recording the run."""
+    if not run_folder(root, key).exists():
+        return False
+    try:
+        with FileLock(run_folder(root, key) / _RUN_LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False  # A read-only warehouse has no writers.
+
+
+class RunLog:
+    """The only writer of one run, for as long as it is open. The system frees the lock if we die."""
+
+    def __init__(self, root: Path, key: RunKey) -> None:
+        self.key = key
+        self.folder = run_folder(root, key)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(self.folder / _RUN_LOCK, thread_local=False)
+        try:
+            self._lock.acquire(timeout=_LOCK_PATIENCE_SECONDS)
+        except Timeout:
+            raise RunBusy(f"Another process is recording {key}. Wait for it, or use another seed.") from None
+        try:
+            self._journal = journal.JournalWriter(self.folder / RUN_JOURNAL)
+            self._load()
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._journal.close()
+        self._lock.release()
+
+    def start(
+        self,
+        origin: str,
+        provenance: Mapping[str, Any],
+        *,
+        unit: str = "epoch",
+        higher_is_better: Mapping[str, bool] | None = None,
+    ) -> None:
+        """Mark the run as running. A new run's first event."""
+        directions = dict(higher_is_better or {})
+        self._append(
+            "start",
+            key=self.key,
+            origin=origin,
+            provenance=provenance,
+            unit=unit,
+            higher_is_better=directions,
+        )
+
+    def finish(
+        self, status: str, error: str | None = None, provenance: Mapping[str, Any] | None = None
+    ) -> None:
+        self._append("status", status=status, error=error, provenance=provenance or {})
+
+    def add_examples(self, split: str, rows: Sequence[ExampleRow]) -> None:
+        """Store a split's examples, unless they are there already."""
+        if split not in self.history.examples:
+            numbered = [
+                {"example": at, **row._asdict()} for at, row in zip(_offsets(rows), rows, strict=True)
+            ]
+            self._append("examples", split=split, examples=numbered)
+
+    def add_epoch(
+        self,
+        epoch: int,
+        scores: Scores,
+        *,
+        predictions: Mapping[str, Sequence[str]] | None = None,
+        outcomes: Mapping[str, Iterable[bool]] | None = None,
+        snapshot: Snapshot | None = None,
+        checkpoint_name: str | None = None,
+    ) -> None:
+        """Record one epoch, whole or not at all. A split's predictions come once an epoch, in epoch order."""
+        bits = {
+            split: "".join("1" if right else "0" for right in values)
+            for split, values in (outcomes or {}).items()
+        }
+        changes = []
+        for split, predicted in (predictions or {}).items():
+            rows, latest = self.history.examples[split], self.history.predictions.get(split, {})
+            bits[split] = "".join(
+                ("1" if text in row.answers else "0") * row.copies
+                for row, text in zip(rows, predicted, strict=True)
+            )
+            changed = {
+                at: text for at, text in zip(_offsets(rows), predicted, strict=True) if latest.get(at) != text
+            }
+            changes.append({"split": split, "examples": list(changed), "predictions": list(changed.values())})
+        self._append(
+            "epoch",
+            epoch=epoch,
+            scores=[
+                {"split": split, "metric": metric, "value": value}
+                for split, metrics in scores.items()
+                for metric, value in metrics.items()
+            ],
+            outcomes=[{"split": split, "bits": text} for split, text in bits.items()],
+            changes=changes,
+            frame=asdict(self.checkpoints.write(epoch, snapshot)) if snapshot else None,
+            checkpoint_name=checkpoint_name,
+        )
+
+    def rewind(self, epoch: int) -> None:
+        """Forget `epoch` and all after it."""
+        self._append("rewind", epoch=epoch)
+        self._load()
+        self.checkpoints.remove_unindexed()
+
+    def keep_checkpoints(self, epochs: Iterable[int]) -> None:
+        """Delete all other checkpoints. Those that stay become full frames first."""
+        frames = [
+            self.checkpoints.write(epoch, self.checkpoints.read(epoch), full=True) for epoch in sorted(epochs)
+        ]
+        self._append("checkpoints", frames=[asdict(frame) for frame in frames])
+        self.checkpoints.remove_unindexed()
+
+    def _load(self) -> None:
+        self.history = RunHistory.read(self.folder)
+        self.checkpoints = CheckpointStore(self.folder, self.history.frames)
+
+    def _append(self, kind: str, **fields: Any) -> None:
+        event = {"event": kind, **fields}
+        self._journal.append(event)
+        self.history.apply(event)
+
+
+def _offsets(rows: Sequence[ExampleRow]) -> list[int]:
+    return list(accumulate((row.copies for row in rows), initial=0))[:-1]
