@@ -33,6 +33,7 @@ class RunHistory:
 
     status: str | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    model: dict[str, Any] | None = None  # what our trainers need to rebuild the network
     scores: dict[int, dict[tuple[str, str], float]] = field(default_factory=dict)  # epoch -> (split, metric)
     frames: dict[int, Frame] = field(default_factory=dict)
     examples: dict[str, list[ExampleRow]] = field(default_factory=dict)
@@ -65,6 +66,7 @@ class RunHistory:
             case "start" | "status":
                 self.status = event.get("status", "running")
                 self.provenance |= event["provenance"]
+                self.model = event.get("model") or self.model
             case "examples":
                 rows = [ExampleRow(row["source"], row["answers"], row["copies"]) for row in event["examples"]]
                 self.examples[event["split"]] = rows
@@ -136,6 +138,7 @@ class RunLog:
         *,
         unit: str = "epoch",
         higher_is_better: Mapping[str, bool] | None = None,
+        model: Mapping[str, Any] | None = None,
     ) -> None:
         """Mark the run as running. A new run's first event."""
         directions = dict(higher_is_better or {})
@@ -146,6 +149,7 @@ class RunLog:
             provenance=provenance,
             unit=unit,
             higher_is_better=directions,
+            model=model,
         )
 
     def finish(

@@ -18,7 +18,7 @@ ItemT = TypeVar("ItemT")
 class Model(torch.nn.Module, ABC, Generic[SettingsT, ItemT]):
     """A network with its vocabulary. All its weights are float32 parameters, and it has no other state.
 
-    All randomness comes from torch's global generator, which the loop seeds. The loop also owns batching,
+    All randomness comes from torch's global generator, which the loop seeds. The loop also owns
     the optimizer, the device (`model.to`) and the train or eval mode.
     """
 
@@ -35,6 +35,10 @@ class Model(torch.nn.Module, ABC, Generic[SettingsT, ItemT]):
     @abstractmethod
     def training_items(self, train: Sequence[Example]) -> list[ItemT]:
         """One item an example: whatever can be worked out once. It may not depend on weights or chance."""
+
+    def batches(self, items: Sequence[ItemT], size: int) -> Iterable[Sequence[ItemT]]:
+        """One epoch's batches: each item once, in random order."""
+        return chunks([items[index] for index in torch.randperm(len(items)).tolist()], size)
 
     @abstractmethod
     def loss(self, batch: Sequence[ItemT]) -> torch.Tensor:

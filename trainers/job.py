@@ -1,0 +1,41 @@
+"""What a sweep hands to a worker. Importing this loads no torch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from warehouse.layout import RunKey
+
+from .examples import Dataset
+from .spec import TaskSpec
+
+# Whether a stopping rule (budget, extension) has ended within a dev accuracy curve.
+RuleCheck = Callable[[Sequence[float], int, int | None], bool]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Train one run until the task's rule has fired and `min_epochs` are recorded."""
+
+    root: Path
+    key: RunKey
+    spec: TaskSpec
+    dataset: Dataset
+    device: str
+    min_epochs: int
+    rule_has_fired: RuleCheck
+
+
+# Workers are sent these two by name, so that only they import torch.
+
+
+def train(job: Job) -> None:
+    from .loop import train_run
+
+    train_run(job)
+
+
+def probe(job: Job, timed: bool) -> tuple[int, float, float]:
+    from .loop import probe_run
+
+    return probe_run(job, timed)

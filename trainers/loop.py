@@ -1,0 +1,88 @@
+"""The training loop that every model plugs into: resume, train, score, record, until the run is over."""
+
+import logging
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import torch
+
+from warehouse import resume_state
+from warehouse.errors import DamagedFile
+from warehouse.run_log import RunLog
+
+from .job import Job
+from .runtime import device_name
+from .trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+# torch has one random generator a process, so threads of a cluster worker must take turns.
+_ONE_RUN_AT_A_TIME = threading.Lock()
+
+
+def train_run(job: Job) -> None:
+    with _ONE_RUN_AT_A_TIME, RunLog(job.root, job.key) as run:
+        history = run.history
+        if history.status == "complete" and (history.last_epoch or 0) >= job.min_epochs:
+            return  # Another sweep got here first.
+        started = time.monotonic()
+        trainer = Trainer(job.spec, job.dataset, job.key, job.device)
+        provenance = {"device": device_name(trainer.model.device), "torch": str(torch.__version__)}
+        run.start("sweep", provenance, model=trainer.blueprint.to_record())
+        epoch = _resume(trainer, run)
+        while not _is_over(job, run, epoch):
+            epoch += 1
+            trainer.score_and_record(run, epoch, trainer.train(epoch))
+        seconds = history.provenance.get("seconds", 0) + time.monotonic() - started
+        run.finish("complete", provenance={"seconds": round(seconds, 1)})
+
+
+def _is_over(job: Job, run: RunLog, epoch: int) -> bool:
+    budget, extend = job.spec.epochs, job.spec.extend
+    if epoch < max(budget, job.min_epochs):
+        return False
+    # The rule can only fire at the end of a stretch, though it may have done so before min_epochs.
+    if extend is None or (epoch > job.min_epochs and (epoch - budget) % extend):
+        return extend is None
+    return job.rule_has_fired(list(run.history.curve("dev", "accuracy").values()), budget, extend)
+
+
+def _resume(trainer: Trainer, run: RunLog) -> int:
+    """Restore the latest sound state, and return its epoch."""
+    recorded = run.history.last_epoch or 0
+    epoch, kept = 0, None
+    for state_epoch, path in sorted(resume_state.find(run.folder).items(), reverse=True):
+        if state_epoch <= recorded:
+            try:
+                trainer.restore(resume_state.read(path))
+            except DamagedFile:
+                continue
+            epoch, kept = state_epoch, path
+            break
+    if epoch < recorded:
+        log.warning("%s has no sound state for epoch %d: training it again from %d.", run.key, recorded, epoch + 1)
+        run.rewind(epoch + 1)
+    resume_state.keep_only(run.folder, kept)
+    run.checkpoints.remove_unindexed()
+    return epoch
+
+
+def probe_run(job: Job, timed: bool) -> tuple[int, float, float]:
+    """The model's number of weights and, if timed, the seconds that one epoch trains and scores."""
+    with _ONE_RUN_AT_A_TIME:
+        trainer = Trainer(job.spec, job.dataset, job.key, job.device)
+        weights = sum(parameter.numel() for parameter in trainer.model.parameters())
+        training = scoring = 0.0
+        with tempfile.TemporaryDirectory() as folder, RunLog(Path(folder), job.key) as run:
+            # The first epochs decode to the length limit, which later ones do not: time the last of a few.
+            deadline, epoch = time.monotonic() + 8, 0
+            while timed and epoch < min(job.spec.epochs, 20) and time.monotonic() < deadline:
+                epoch += 1
+                started = time.monotonic()
+                loss = trainer.train(epoch)
+                training = time.monotonic() - started
+                trainer.score_and_record(run, epoch, loss)
+                scoring = time.monotonic() - started - training
+        return weights, training, scoring

@@ -1,0 +1,40 @@
+"""Setting torch up so that the same weights give the same numbers in every process."""
+
+import hashlib
+import json
+
+import torch
+
+from warehouse.errors import ReplayError
+
+
+def use_device(name: str) -> torch.device:
+    """Check that the device exists, and fix the arithmetic. Call this before training or decoding."""
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise ReplayError(f"Unknown device {name!r}. Use cpu, cuda or cuda:N.")
+    if device.type == "cuda":
+        if (device.index or 0) >= torch.cuda.device_count():
+            raise ReplayError(
+                f"Cannot use {name}: torch {torch.__version__} sees {torch.cuda.device_count()} CUDA devices "
+                "here. Use --device cpu, or install a CUDA build of torch."
+            )
+        torch.cuda.set_device(device.index or 0)
+        torch.backends.cudnn.allow_tf32 = False
+    # Threads change the order of sums, and with it the scores. A sweep uses its cores for runs instead.
+    torch.set_num_threads(1)
+    # Adam's moments for rare symbols decay into denormals, which some processors handle very slowly.
+    torch.set_flush_denormal(True)
+    return device
+
+
+def seed_from(*labels: str | int) -> None:
+    digest = hashlib.sha256(json.dumps(labels).encode()).digest()
+    torch.manual_seed(int.from_bytes(digest[:8], "little"))
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"

@@ -1,0 +1,45 @@
+"""What a run needs to go on from its latest epoch: unrounded weights and the optimizer's moments.
+
+An epoch's state is written before the epoch is journalled, and the state before it is removed afterwards.
+So wherever a crash falls, the journal's last epoch has its state.
+"""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from .errors import DamagedFile
+from .files import write_durably
+
+
+def write(folder: Path, epoch: int, arrays: dict[str, np.ndarray]) -> Path:
+    content = safetensors.numpy.save(arrays)
+    path = folder / _name(epoch, content)
+    write_durably(path, content)
+    return path
+
+
+def read(path: Path) -> dict[str, np.ndarray]:
+    content = path.read_bytes()
+    if path.name != _name(_epoch(path), content):
+        raise DamagedFile(f"The training state {path} fails its checksum.")
+    return safetensors.numpy.load(content)
+
+
+def find(folder: Path) -> dict[int, Path]:
+    return {_epoch(path): path for path in folder.glob("state-*.safetensors")}
+
+
+def keep_only(folder: Path, kept: Path | None) -> None:
+    for path in set(folder.glob("state-*")) - {kept}:
+        path.unlink()
+
+
+def _name(epoch: int, content: bytes) -> str:
+    return f"state-{epoch:06d}-{zlib.crc32(content):08x}.safetensors"
+
+
+def _epoch(path: Path) -> int:
+    return int(path.name.split("-")[1])
