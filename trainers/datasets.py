@@ -1,0 +1,161 @@
+"""A task's files as examples: prepared, checked and cut to the task's limits."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from warehouse.errors import ReplayError
+
+from .examples import Dataset, Example, Source, Symbols
+from .readers import read_rows
+from .readers.locate import languages_in, split_files
+from .readers.preparation import prepare_rows
+from .readers.rows import Row, Skipped
+from .spec import DataFormat, TaskSpec
+
+# Symbols in a source, a target or a list of tags. The longest in the paper's data has 60.
+MAX_SYMBOLS = 250
+# A file is refused when more rows than this are unusable, and they are over a tenth of it.
+_TOLERATED_ROWS = 5
+_LISTED_ROWS = 20
+
+logger = logging.getLogger(__name__)
+
+
+def find_languages(spec: TaskSpec, data_dir: Path) -> list[str]:
+    """The languages that have a training file in `data_dir`, in name order."""
+    if languages := languages_in(spec.files, data_dir):
+        return languages
+    remedy = "Check --data."
+    if spec.name in ("morph", "norm"):
+        remedy = f"Check --data, or download them with: replay data {spec.name} {data_dir}"
+    raise ReplayError(
+        f"{data_dir} has no training files named like {' or '.join(spec.files.train)}. {remedy}"
+    )
+
+
+def load_dataset(spec: TaskSpec, data_dir: Path, language: str) -> Dataset:
+    train_files, dev_files, test_files = (
+        split_files(spec.files, data_dir, language, split) for split in ("train", "dev", "test")
+    )
+    train: list[Example] = []
+    for path in train_files:
+        if not spec.train_limit or len(train) < spec.train_limit:
+            train += _read_pairs(spec.data, path, spec.train_limit and spec.train_limit - len(train))
+    dev = _evaluation_set(spec.data, dev_files)
+    if spec.data.sample_dev and spec.dev_limit:
+        dev = _sample(dev, spec.dev_limit, language)
+    test = _evaluation_set(spec.data, test_files)
+    return Dataset(train, dev[: spec.dev_limit or None], test[: spec.test_limit or None])
+
+
+def read_examples(spec: TaskSpec, path: Path) -> list[Example]:
+    """A whole file, read as the task reads a test set."""
+    return _evaluation_set(spec.data, [path])
+
+
+def read_sources(spec: TaskSpec, path: Path) -> list[Source]:
+    """One source for each line that has one, in order, with or without the answer column.
+
+    Nothing is merged, and the rows that training leaves out, such as punctuation, are kept.
+    """
+    data = spec.data
+    sources: list[Source] = []
+    skipped: list[Skipped] = []
+    for row in prepare_rows(read_rows(path, data, need_target=False), data.preparation, keep_all=True):
+        if isinstance(row, Skipped):
+            skipped.append(row)
+        elif gap := _gap(data, row, need_target=False):
+            skipped.append(gap)
+        else:
+            sources.append(_source(data, path, row))
+    _report(path, len(sources), skipped)
+    return sources
+
+
+def _evaluation_set(data: DataFormat, paths: Iterable[Path]) -> list[Example]:
+    pairs = [pair for path in paths for pair in _read_pairs(data, path)]
+    if not data.several_answers:
+        return pairs
+    answers: dict[Source, dict[Symbols, None]] = {}
+    for source, (answer,) in pairs:
+        answers.setdefault(source, {})[answer] = None
+    return [Example(source, tuple(distinct)) for source, distinct in answers.items()]
+
+
+def _read_pairs(data: DataFormat, path: Path, limit: int = 0) -> list[Example]:
+    pairs: list[Example] = []
+    skipped: list[Skipped] = []
+    # Running text repeats its words, and repeats share one object.
+    known: dict[tuple[str, ...], Example] = {}
+    for row in prepare_rows(read_rows(path, data), data.preparation):
+        if isinstance(row, Skipped):
+            skipped.append(row)
+        elif gap := _gap(data, row, need_target=True):
+            skipped.append(gap)
+        else:
+            cells = row[1:]
+            if cells not in known:
+                answer = _symbols(row.target, data.target_separator, path, row.line)
+                known[cells] = Example(_source(data, path, row), (answer,))
+            pairs.append(known[cells])
+            if len(pairs) == limit:
+                break
+    _report(path, len(pairs), skipped)
+    return pairs
+
+
+def _gap(data: DataFormat, row: Row, need_target: bool) -> Skipped | None:
+    if not row.source.replace(data.source_separator, "").strip():
+        return Skipped(row.line, "its source is empty")
+    if need_target and not row.target.replace(data.target_separator, "").strip():
+        return Skipped(row.line, "its target is empty")
+    if "tags" in data.columns and not row.tags.replace(data.tag_separator, "").strip():
+        return Skipped(row.line, "it has no tags")
+    return None
+
+
+def _source(data: DataFormat, path: Path, row: Row) -> Source:
+    return Source(
+        _symbols(row.source, data.source_separator, path, row.line),
+        _symbols(row.tags, data.tag_separator, path, row.line),
+    )
+
+
+def _symbols(text: str, separator: str, path: Path, line: int) -> Symbols:
+    symbols = tuple(filter(None, map(str.strip, text.split(separator))) if separator else text)
+    if len(symbols) > MAX_SYMBOLS:
+        raise ReplayError(
+            f"{path}:{line}: a cell has {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS}. "
+            "The models work on words: shorten or remove this row."
+        )
+    return symbols
+
+
+def _report(path: Path, kept: int, skipped: Sequence[Skipped]) -> None:
+    faults = [row for row in skipped if not row.is_heading]
+    if not kept and not faults:
+        raise ReplayError(f"{path} holds no examples.")
+    if not kept or len(faults) > max(_TOLERATED_ROWS, (kept + len(faults)) / 10):
+        raise ReplayError(
+            f"{path}: {len(faults):,} of {kept + len(faults):,} rows cannot be used. The first is line "
+            f"{faults[0].line}: {faults[0].reason}. Mend the file, or set data.columns in a spec to match it."
+        )
+    for row in skipped[:_LISTED_ROWS]:
+        logger.warning("%s:%d: skipped: %s.", path, row.line, row.reason)
+    if rest := skipped[_LISTED_ROWS:]:
+        lines_by_reason: dict[str, list[str]] = {}
+        for row in rest:
+            lines_by_reason.setdefault(row.reason, []).append(str(row.line))
+        for reason, lines in lines_by_reason.items():
+            logger.warning("%s: also skipped, as %s: line %s.", path, reason, ", ".join(lines))
+
+
+def _sample(examples: Sequence[Example], size: int, language: str) -> list[Example]:
+    """A sample in file order. A hash, unlike a library's generator, draws the same one in every version."""
+
+    def ticket(index: int) -> bytes:
+        return hashlib.sha256(f"{language}\t{index}".encode()).digest()
+
+    return [examples[index] for index in sorted(sorted(range(len(examples)), key=ticket)[:size])]
