@@ -1,0 +1,111 @@
+"""Greedy decoding of many sources at once over OpenNMT's weights. Shapes: B sources of length S, hidden size H."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .base import chunks
+from .opennmt_network import END, MAX_OUTPUT_LENGTH, PADDING, START
+from .opennmt_training import lstm_step, tanh
+
+_CPU_BUCKET_ROWS = 256
+_ACCELERATOR_BUCKET_ROWS = 2048
+# Finding the finished rows makes an accelerator wait for the host, so there it is done seldom.
+_ACCELERATOR_STEPS_PER_CHECK = 8
+# A few outputs run on to the limit. Past this many steps beyond its source's length, a bucket hands them over.
+_SPARE_STEPS = 8
+
+
+class Bucket(NamedTuple):
+    numbers: list[int]  # each row's place among all sources
+    symbols: Tensor  # [B, S, 1]
+    lengths: Tensor | None  # [B], on the host; None when nothing is padded
+
+
+class Prepared(NamedTuple):
+    sources: Sequence[list[int]]
+    buckets: list[Bucket]
+
+
+def prepare(sources: Sequence[list[int]], device: torch.device) -> Prepared:
+    order = sorted(range(len(sources)), key=lambda number: len(sources[number]))
+    groups = (list(group) for _, group in groupby(order, key=lambda number: len(sources[number])))
+    return Prepared(sources, [bucket for group in groups for bucket in _buckets(sources, group, device)])
+
+
+@torch.inference_mode()
+def decode(network: Any, prepared: Prepared) -> list[list[int]]:
+    decoder = _Decoder(network)
+    outputs: dict[int, list[int]] = {}
+    unfinished = []
+    for bucket in prepared.buckets:
+        steps = min(bucket.symbols.shape[1] + _SPARE_STEPS, MAX_OUTPUT_LENGTH)
+        outputs.update(zip(bucket.numbers, decoder.run(bucket, steps), strict=True))
+        unfinished += [number for number in bucket.numbers if len(outputs[number]) == steps]
+    for bucket in _buckets(prepared.sources, unfinished, decoder.device):
+        outputs.update(zip(bucket.numbers, decoder.run(bucket, MAX_OUTPUT_LENGTH), strict=True))
+    return [outputs[number] for number in range(len(outputs))]
+
+
+def _buckets(sources: Sequence[list[int]], numbers: list[int], device: torch.device) -> Iterator[Bucket]:
+    for chunk in chunks(numbers, _CPU_BUCKET_ROWS if device.type == "cpu" else _ACCELERATOR_BUCKET_ROWS):
+        lengths = [len(sources[number]) for number in chunk]
+        longest = max(lengths)
+        rows = [sources[number] + [PADDING] * (longest - len(sources[number])) for number in chunk]
+        padded = min(lengths) < longest
+        yield Bucket(list(chunk), torch.tensor(rows)[..., None], torch.tensor(lengths) if padded else None)
+
+
+class _Decoder:
+    """The weights, arranged so that a step is two large products."""
+
+    def __init__(self, network: Any) -> None:
+        decoder, cell = network.decoder, network.decoder.rnn.layers[0]
+        size, embeddings = decoder.hidden_size, decoder.embeddings.word_lut.weight
+        from_symbol, from_feed = cell.weight_ih.split([embeddings.shape[1], size], dim=1)
+        from_context, from_state = decoder.attn.linear_out.weight.split(size, dim=1)
+        self.device = embeddings.device
+        self._encoder, self._generator = network.encoder, network.generator
+        self._gates_of_symbol = F.linear(
+            embeddings, from_symbol, cell.bias_ih + cell.bias_hh
+        )  # [symbols, 4H]
+        self._gates_of_feed = from_feed.T.contiguous()
+        self._gates_of_state = cell.weight_hh.T.contiguous()
+        self._query_of_state = decoder.attn.linear_in.weight.T.contiguous()
+        self._output_of_context = from_context.T.contiguous()
+        self._output_of_state = from_state.T.contiguous()
+
+    def run(self, bucket: Bucket, steps: int) -> list[list[int]]:
+        """Each row's output without the end symbol. One of length `steps` had not ended."""
+        symbols = bucket.symbols.to(self.device)
+        memory, finals, _ = self._encoder(symbols, bucket.lengths)  # [B, S, H]
+        hidden, cell = (final.transpose(0, 1).flatten(1) for final in finals)  # [B, H]
+        padding = torch.zeros_like(symbols.mT, dtype=memory.dtype).masked_fill_(
+            symbols.mT == PADDING, -torch.inf
+        )
+        written = symbols.new_full((len(symbols), steps), END)
+        rows = torch.arange(len(symbols), device=self.device)
+        previous, ended = torch.full_like(rows, START), torch.zeros_like(rows, dtype=torch.bool)
+        steps_per_check = 1 if self.device.type == "cpu" else _ACCELERATOR_STEPS_PER_CHECK
+        fed = hidden  # Not read at the first step, where OpenNMT feeds zeros.
+        for step in range(steps):
+            gates = self._gates_of_symbol.index_select(0, previous).addmm_(hidden, self._gates_of_state)
+            hidden, cell = lstm_step(gates.addmm_(fed, self._gates_of_feed) if step else gates, cell)
+            scores = torch.baddbmm(padding, (hidden @ self._query_of_state)[:, None], memory.mT)  # [B, 1, S]
+            context = (scores.softmax(-1) @ memory)[:, 0]
+            fed = tanh((context @ self._output_of_context).addmm_(hidden, self._output_of_state))
+            previous = self._generator(fed).argmax(-1)
+            written[rows, step] = previous
+            ended |= previous == END
+            if (step + 1) % steps_per_check == 0 and len(going := (~ended).nonzero()[:, 0]) < len(rows):
+                if not len(going):
+                    break
+                rows, previous, ended, hidden, cell, fed, memory, padding = (
+                    tensor.index_select(0, going)
+                    for tensor in (rows, previous, ended, hidden, cell, fed, memory, padding)
+                )
+        return [row[: row.index(END)] if END in row else row for row in written.tolist()]
