@@ -1,4 +1,7 @@
-"""Greedy decoding of many sources at once over OpenNMT's weights. Shapes: B sources of length S, hidden size H."""
+"""Greedy decoding of many sources at once over OpenNMT's weights.
+
+B is the number of sources in a bucket, S their length, and H the hidden size.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -16,7 +19,8 @@ _CPU_BUCKET_ROWS = 256
 _ACCELERATOR_BUCKET_ROWS = 2048
 # Finding the finished rows makes an accelerator wait for the host, so there it is done seldom.
 _ACCELERATOR_STEPS_PER_CHECK = 8
-# A few outputs run on to the limit. Past this many steps beyond its source's length, a bucket hands them over.
+# A few outputs run on to the limit. This many steps past their source's length, they are put
+# off to a second pass, so that not every bucket takes hundreds of steps for one row.
 _SPARE_STEPS = 8
 
 

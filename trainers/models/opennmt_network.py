@@ -43,7 +43,7 @@ def translator_checkpoint(network: Any, settings: OpenNmtSettings, vocabulary: V
 
 
 def symbol_token(symbol: str) -> str:
-    """How OpenNMT's text files spell a symbol: percent-encoded where it would be split or taken for a special."""
+    """A symbol in OpenNMT's text files: percent-encoded where it would be split or taken for a special."""
     reserved = r"[\s￨]" if len(symbol) == 1 else r"[\s￨%<]"
     return re.sub(reserved, lambda match: quote(match[0]), symbol)
 
@@ -89,6 +89,7 @@ def _opennmt() -> Iterator[None]:
     # OpenNMT tries to import CTranslate2 for a loss that we never use, and that pulls in transformers,
     # which takes seconds. None makes the import fail at once.
     modules: dict[str, Any] = sys.modules
+    blocked = "ctranslate2" not in modules
     modules.setdefault("ctranslate2", None)
     try:
         with warnings.catch_warnings():
@@ -96,5 +97,5 @@ def _opennmt() -> Iterator[None]:
             warnings.filterwarnings("ignore", message="dropout option adds dropout after all but last")
             yield
     finally:
-        if modules["ctranslate2"] is None:
+        if blocked:
             del modules["ctranslate2"]

@@ -92,7 +92,7 @@ def _on(device: torch.device, *indices: np.ndarray) -> tuple[Tensor, ...]:
 
 
 def _encode(encoder: Any, sources: Sequence[Sequence[int]]) -> tuple[Tensor, ...]:
-    """The states [N, H], their places in [B * S], the attention mask [B, 1, S], and both final states [B, H]."""
+    """States [N, H], their places in [B * S], the attention mask [B, 1, S] and two final states [B, H]."""
     lstm, layout = encoder.rnn, _Layout.of([len(source) for source in sources])
     longest, row_at = len(layout.sizes), np.argsort(layout.flat)
     # The row of the same sequence that is as far from its end as this one is from its start.
@@ -168,7 +168,7 @@ class _LstmSlopes:
 
 
 class _Encoder(torch.autograd.Function):
-    """Two LSTMs side by side, from their inputs' share of the gates [2, N, 2H] to their states [2, N, H / 2]."""
+    """Two LSTMs side by side, from the inputs' share of the gates [2, N, 2H] to states [2, N, H / 2]."""
 
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor]:
