@@ -31,21 +31,23 @@ def train_run(job: Job) -> None:
         trainer = Trainer(job.spec, job.dataset, job.key, job.device)
         provenance = {"device": device_name(trainer.model.device), "torch": str(torch.__version__)}
         run.start("sweep", provenance, model=trainer.blueprint.to_record())
-        epoch = _resume(trainer, run)
-        while not _is_over(job, run, epoch):
+        epoch = resumed = _resume(trainer, run)
+        while not _is_over(job, run, epoch, resumed):
             epoch += 1
             trainer.score_and_record(run, epoch, trainer.train(epoch))
         seconds = history.provenance.get("seconds", 0) + time.monotonic() - started
         run.finish("complete", provenance={"seconds": round(seconds, 1)})
 
 
-def _is_over(job: Job, run: RunLog, epoch: int) -> bool:
+def _is_over(job: Job, run: RunLog, epoch: int, resumed: int) -> bool:
     budget, extend = job.spec.epochs, job.spec.extend
     if epoch < max(budget, job.min_epochs):
         return False
-    # The rule can only fire at the end of a stretch, though it may have done so before min_epochs.
-    if extend is None or (epoch > job.min_epochs and (epoch - budget) % extend):
-        return extend is None
+    if extend is None:
+        return True
+    # The rule fires only at the end of a stretch, but may have done so before we came to ask.
+    if (epoch - budget) % extend and epoch not in (job.min_epochs, resumed):
+        return False
     return job.rule_has_fired(list(run.history.curve("dev", "accuracy").values()), budget, extend)
 
 
@@ -62,7 +64,9 @@ def _resume(trainer: Trainer, run: RunLog) -> int:
             epoch, kept = state_epoch, path
             break
     if epoch < recorded:
-        log.warning("%s has no sound state for epoch %d: training it again from %d.", run.key, recorded, epoch + 1)
+        log.warning(
+            "%s has no sound state for epoch %d: training it again from %d.", run.key, recorded, epoch + 1
+        )
         run.rewind(epoch + 1)
     resume_state.keep_only(run.folder, kept)
     run.checkpoints.remove_unindexed()

@@ -28,7 +28,9 @@ class Blueprint:
     @classmethod
     def of_run(cls, key: RunKey, history: RunHistory) -> "Blueprint":
         if history.model is None:
-            raise ReplayError(f"{key} was not trained by `replay sweep` in this warehouse, so it has no model.")
+            raise ReplayError(
+                f"{key} was not trained by `replay sweep` in this warehouse, so it has no model."
+            )
         return cls(TaskSpec.from_record(key.task, history.model["spec"]), history.model["vocabulary"])
 
     def to_record(self) -> dict[str, Any]:
@@ -41,8 +43,13 @@ class Blueprint:
 
 
 def weights_of(model: torch.nn.Module) -> dict[str, np.ndarray]:
-    """On the CPU these share the model's memory."""
-    return {name: parameter.detach().cpu().numpy() for name, parameter in model.named_parameters()}
+    parameters = {name: parameter.detach() for name, parameter in model.named_parameters()}
+    # One copy from the device, where one for each tensor would wait for it as many times.
+    flat = torch.cat([parameter.flatten() for parameter in parameters.values()]).cpu()
+    pieces = flat.split([parameter.numel() for parameter in parameters.values()])
+    return {
+        name: piece.view_as(parameters[name]).numpy() for name, piece in zip(parameters, pieces, strict=True)
+    }
 
 
 @torch.no_grad()
@@ -51,7 +58,7 @@ def load_weights(model: torch.nn.Module, weights: Weights) -> None:
     if {name: tuple(p.shape) for name, p in parameters.items()} != {n: w.shape for n, w in weights.items()}:
         raise DamagedFile("These weights do not fit the model's settings and vocabulary.")
     for name, parameter in parameters.items():
-        parameter.copy_(torch.from_numpy(weights[name]))
+        parameter.copy_(torch.from_numpy(weights[name]), non_blocking=True)
 
 
 def load_model(root: Path, key: RunKey, epoch: int, device: str = "cpu") -> tuple[Blueprint, Model[Any, Any]]:

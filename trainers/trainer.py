@@ -10,12 +10,11 @@ from warehouse.run_log import RunLog
 
 from .examples import Dataset
 from .models import model_class
+from .optimizer import ClippedAdam
 from .runtime import seed_from
 from .scoring import Scorer
 from .spec import TaskSpec
 from .stored import Blueprint, load_weights, weights_of
-
-_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 class Trainer:
@@ -24,9 +23,10 @@ class Trainer:
         self.blueprint = Blueprint(spec, model_class(spec.model).build_vocabulary(dataset.train))
         self._seed(epoch=0)
         self.model = self.blueprint.build(device)
-        self._parameters = list(self.model.parameters())
         self._items = self.model.training_items(dataset.train)
-        self._optimizer = torch.optim.Adam(self._parameters, lr=spec.settings.learning_rate, fused=True)
+        self._optimizer = ClippedAdam(
+            self.model.parameters(), spec.settings.learning_rate, spec.settings.clip_norm
+        )
         # Scores come from a second model that holds the stored weights. Training goes on unrounded.
         self._scored_model = self.blueprint.build(device)
         splits = {"dev": dataset.dev, "test": dataset.test}
@@ -36,15 +36,10 @@ class Trainer:
         """One pass over the training set. Returns the mean of the batch losses, weighted by batch size."""
         self._seed(epoch)
         self.model.train()
-        settings = self._spec.settings
         total = torch.zeros((), device=self.model.device)
-        for batch in self.model.batches(self._items, settings.batch_size):
-            for parameter in self._parameters:
-                parameter.grad = None
+        for batch in self.model.batches(self._items, self._spec.settings.batch_size):
             loss = self.model.loss(batch)
             loss.backward()
-            if settings.clip_norm:
-                torch.nn.utils.clip_grad_norm_(self._parameters, settings.clip_norm, foreach=True)
             self._optimizer.step()
             total.add_(loss.detach(), alpha=len(batch))
         return total.item() / len(self._items)
@@ -58,25 +53,13 @@ class Trainer:
         scores, predictions = self.scorer.evaluate()
         for split, rows in self.scorer.rows.items():
             log.add_examples(split, rows)
-        state = resume_state.write(log.folder, epoch, weights | self._optimizer_state())
+        state = resume_state.write(log.folder, epoch, weights | self._optimizer.arrays())
         log.add_epoch(epoch, {"train": {"loss": loss}, **scores}, predictions=predictions, snapshot=snapshot)
         resume_state.keep_only(log.folder, state)
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
         load_weights(self.model, {name: state[name] for name, _ in self.model.named_parameters()})
-        moments = {
-            index: {part: torch.tensor(state[f"adam/{index}/{part}"]) for part in _ADAM_STATE}
-            for index in range(len(self._parameters))
-            if f"adam/{index}/step" in state
-        }
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
-
-    def _optimizer_state(self) -> dict[str, np.ndarray]:
-        return {
-            f"adam/{index}/{part}": moments[part].cpu().numpy()
-            for index, moments in self._optimizer.state_dict()["state"].items()
-            for part in _ADAM_STATE
-        }
+        self._optimizer.restore(state)
 
     def _seed(self, epoch: int) -> None:
         # Seeding every epoch leaves no random state to store. The task's name is left out, so that

@@ -1,6 +1,7 @@
 """Reading what the database says about tasks."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,3 +42,15 @@ def require_task(db: duckdb.DuckDBPyConnection, task: str) -> TaskRecord:
     if task not in tasks:
         raise ReplayError(f"There is no task {task!r}. The warehouse has: {', '.join(tasks) or 'none'}.")
     return tasks[task]
+
+
+def setting_differences(stored: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """One line for each setting that differs, nested ones by their dotted names."""
+    lines = []
+    for name in dict.fromkeys([*stored, *new]):
+        old, now = stored.get(name), new.get(name)
+        if isinstance(old, Mapping) and isinstance(now, Mapping):
+            lines += setting_differences(old, now, f"{prefix}{name}.")
+        elif old != now:
+            lines.append(f"{prefix}{name}: {json.dumps(old)} in the warehouse, {json.dumps(now)} here")
+    return lines

@@ -1,3 +1,176 @@
+"""The commands that train: `demo` and `sweep`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from warehouse.errors import ReplayError
+
+from . import options
+
+if TYPE_CHECKING:
+    from trainers.sweep.coordinator import Sweep
+    from trainers.sweep.plan import Request
+
 commands = typer.Typer()
+
+Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: one for each core.")]
+Device = Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")]
+
+
+@commands.command()
+def demo(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The report. Default: report.html in the warehouse.")
+    ] = None,
+    workers: Workers = None,
+    device: Device = "cpu",
+    warehouse: options.Warehouse = None,
+) -> None:
+    """Train a small real study, compare DevSet with DevLang, and write the report.
+
+    It transliterates place names from five scripts (GeoNames, CC BY 4.0), and downloads nothing.
+
+    \b
+    Example:
+      replay demo -w replay-demo
+    """
+    from trainers.demo import write_demo
+    from trainers.spec import load_spec
+    from trainers.sweep.plan import Request
+    from warehouse.layout import locate
+
+    from .. import compare, report
+    from .output import print_table
+
+    root = locate(warehouse)
+    folder = root / "demo-data"
+    spec_path = write_demo(folder)
+    spec = load_spec(str(spec_path))
+    print("Place names: GeoNames (geonames.org), CC BY 4.0.", file=sys.stderr)
+    request = Request(root, spec, folder, [str(spec_path), "--data", str(folder)], device=device)
+    _sweep(request, workers, cluster=None).run()
+    page = report("devset", "devlang", output=output or root / "report.html", warehouse=root, task=spec.name)
+    print_table(compare("devset", "devlang", warehouse=root, task=spec.name), options.TableFormat.table)
+    print(f"Report: {page}")
+
+
+@commands.command()
+def sweep(
+    task: Annotated[str, typer.Argument(metavar="TASK|SPEC.toml", help="morph, norm, transl, or your spec.")],
+    data: Annotated[Path, typer.Option(metavar="DIR", help="The folder with the task's files.")],
+    name: Annotated[str | None, typer.Option(help="The experiment's name. Default: the task's.")] = None,
+    languages: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The target languages. Default: all in --data.")
+    ] = None,
+    dev_languages: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Default: the paper's ten for morph, else the targets. `none` skips the selection phase.",
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Train seeds 1 to N.")] = 1,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="epochs, checkpoints, train_limit, dev_limit, test_limit, extend, or a model setting.",
+        ),
+    ] = None,
+    train_to: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="EPOCH", help="Train main runs at least this far. The rule is unchanged."
+        ),
+    ] = 0,
+    workers: Workers = None,
+    device: Device = "cpu",
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask scheduler.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the runs, estimate time and disk, and store nothing.")
+    ] = False,
+    table_format: options.Format = options.TableFormat.table,
+    warehouse: options.Warehouse = None,
+) -> None:
+    """Train both phases of a task, recording every epoch. The same command resumes it.
+
+    \b
+    Examples:
+      replay sweep transl --data data/transl
+      replay sweep morph --data data/morph --languages adyghe,finnish --seeds 3 --dry-run
+      replay sweep g2p.toml --data lexicons --name g2p-short --set epochs=10
+    """
+    from trainers.spec import PAPER_TASKS, load_spec
+    from trainers.sweep.plan import Request
+    from warehouse.layout import locate
+
+    if cluster and workers:
+        raise ReplayError("--workers counts local processes. With --cluster, start workers on the cluster.")
+    if name is not None and not name.strip():
+        raise ReplayError("--name is empty. Name the experiment, or leave the option out.")
+    spec = load_spec(task, settings or [])
+    command = [task if task in PAPER_TASKS else str(Path(task).absolute()), "--data", str(data.absolute())]
+    if name:
+        spec = spec.model_copy(update={"name": name})
+        command += ["--name", name]
+    command += [word for setting in settings or [] for word in ("--set", setting)]
+    skip_selection = dev_languages is not None and dev_languages.strip().lower() == "none"
+    if skip_selection:
+        command += ["--dev-languages", "none"]
+    request = Request(
+        locate(warehouse),
+        spec,
+        data,
+        command,
+        languages=_names(languages, "--languages"),
+        dev_languages=[] if skip_selection else _names(dev_languages, "--dev-languages"),
+        seeds=seeds,
+        train_to=train_to,
+        device=device,
+    )
+    if dry_run:
+        _print_estimates(_sweep(request, workers, cluster), table_format)
+    else:
+        _sweep(request, workers, cluster).run()
+
+
+def _names(text: str | None, option: str) -> list[str] | None:
+    if text is None:
+        return None
+    if names := [name.strip() for name in text.split(",") if name.strip()]:
+        return names
+    raise ReplayError(f"{option} names no language. Give names with commas between, or leave it out.")
+
+
+def _sweep(request: "Request", workers: int | None, cluster: str | None) -> "Sweep":
+    from trainers.sweep.coordinator import Policies, Sweep
+    from trainers.sweep.workers import available_cores, cluster_workers, local_workers
+
+    from ..planning import devlang_epochs, rule_has_fired
+
+    return Sweep(
+        request,
+        Policies(devlang_epochs, rule_has_fired),
+        lambda runs: (
+            cluster_workers(cluster) if cluster else local_workers(min(runs, workers or available_cores()))
+        ),
+    )
+
+
+def _print_estimates(sweep: "Sweep", table_format: options.TableFormat) -> None:
+    import polars as pl
+
+    from .output import print_table
+
+    columns = ["task", "language", "seed", "phase", "epochs_done", "epochs_to_train", "seconds", "megabytes"]
+    rows = [
+        (*run.job.key, run.recorded, run.epochs, round(run.seconds), round(run.bytes / 1e6))
+        for run in sweep.dry_run()
+    ]
+    print_table(pl.DataFrame(rows, schema=columns, orient="row"), table_format)

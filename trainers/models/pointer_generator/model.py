@@ -69,7 +69,7 @@ class PointerGenerator(Model[PointerGeneratorSettings, Item]):
 
     def output_limit(self, source: Source) -> int:
         """Ends a decoder that loops, well past the longest form that the training set suggests."""
-        return 2 * len(source.symbols) + self._growth + 15
+        return len(source.symbols) + self._growth + 15
 
     def _alphabet_of(self, source: Source) -> list[str]:
         """The vocabulary, then the lemma's unknown symbols, which can be copied though not generated."""

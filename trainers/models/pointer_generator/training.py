@@ -28,7 +28,7 @@ def batch_loss(network: Network, items: Sequence[Item], dropout: float) -> Tenso
     is_running = forms[:, 1:].T >= 0  # [S, B]
     time, row = np.nonzero(is_running)
     previous, targets, running, is_copy = (
-        torch.from_numpy(array).to(device)
+        torch.from_numpy(array).to(device, non_blocking=True)
         for array in (
             forms[row, time],
             forms[row, time + 1],
@@ -66,7 +66,7 @@ def _encode(encoder: Encoder, sequences: list[list[int]], dropout: float) -> tup
     slots = np.zeros((len(sequences), lengths.max()), np.int64)  # [B, L]: where each symbol is packed
     slots[row, time] = np.arange(len(row))
     symbols, mirrored, last, unpacked, mask = (
-        torch.from_numpy(array).to(encoder.key.weight.device)
+        torch.from_numpy(array).to(encoder.key.weight.device, non_blocking=True)
         for array in (
             padded(sequences)[row, time],
             slots[row, lengths[row] - 1 - time],

@@ -1,0 +1,205 @@
+"""Which runs a sweep needs, given what the warehouse already has."""
+
+import hashlib
+import json
+import logging
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from warehouse import database, task_log
+from warehouse.errors import ReplayError
+from warehouse.layout import RunKey
+from warehouse.records import TaskRecord, read_tasks, setting_differences
+
+from ..datasets import find_languages, load_dataset
+from ..examples import Dataset
+from ..spec import TaskSpec
+
+log = logging.getLogger(__name__)
+
+MAX_RUNS = 100_000
+_PACKAGES = ("checkpoint-replay", "duckdb", "numpy", "opennmt-py", "torch")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for."""
+
+    root: Path
+    spec: TaskSpec
+    data_dir: Path
+    # The arguments of `replay sweep` that name this task again.
+    command: list[str]
+    languages: Sequence[str] | None = None
+    # None takes the default. Empty skips the selection phase.
+    dev_languages: Sequence[str] | None = None
+    seeds: int = 1
+    train_to: int = 0
+    device: str = "cpu"
+
+
+class StoredRun(NamedTuple):
+    status: str
+    origin: str
+    epochs: int
+
+
+class Stored(NamedTuple):
+    task: TaskRecord | None
+    runs: dict[RunKey, StoredRun]
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    task: TaskRecord
+    targets: list[str]
+    datasets: dict[str, Dataset]
+    selection: list[RunKey]
+    main: list[RunKey]
+
+
+def read_stored(root: Path, task: str) -> Stored:
+    if not database.exists(root):
+        return Stored(None, {})
+    with database.reading(root) as db:
+        rows = db.execute(
+            """SELECT task, language, seed, phase, status, origin, coalesce(max(epoch), 0)
+               FROM run_index LEFT JOIN score_values USING (run_id) WHERE task = ? GROUP BY ALL""",
+            [task],
+        ).fetchall()
+        return Stored(read_tasks(db).get(task), {RunKey(*row[:4]): StoredRun(*row[4:]) for row in rows})
+
+
+def make_plan(request: Request, stored: Stored) -> Plan:
+    """Reads and checks every data file, and refuses a task that the warehouse holds in another form."""
+    spec = request.spec
+    available = find_languages(spec, request.data_dir)
+    targets = _known(request.languages or available, available, "--languages", request.data_dir)
+    dev_languages = _dev_languages(request, stored, targets)
+    if len({*targets, *dev_languages}) * request.seeds > MAX_RUNS:
+        raise ReplayError(f"A sweep takes at most {MAX_RUNS:,} runs in each phase. Use fewer seeds.")
+    seeds = range(1, request.seeds + 1)
+    selection = [RunKey(spec.name, name, seed, "selection") for name in dev_languages for seed in seeds]
+    main = [RunKey(spec.name, name, seed, "main") for name in targets for seed in seeds]
+    # A development language whose runs are all there needs no files.
+    unfinished = [
+        k.language for k in selection if k not in stored.runs or stored.runs[k].status != "complete"
+    ]
+    needed = {*targets, *_known(unfinished, available, "--dev-languages", request.data_dir)}
+    datasets = {name: load_dataset(spec, request.data_dir, name) for name in sorted(needed)}
+    task = TaskRecord(
+        task=spec.name,
+        rule_epochs=spec.epochs,
+        rule_extend=spec.extend,
+        dev_languages=dev_languages or None,
+        settings=spec.to_record(),
+        data={name: _checksum(dataset) for name, dataset in datasets.items()},
+        versions=dict(_versions()),
+        command=request.command,
+    )
+    if stored.task:
+        _warn_of_changes(stored.task, task)
+    return Plan(request, _merged(stored.task, task), targets, datasets, selection, main)
+
+
+def declare(plan: Plan) -> None:
+    """Store the task, checking again in case another sweep has just defined it."""
+    root = plan.request.root
+    with task_log.declaring(root):
+        stored = read_stored(root, plan.task.task)
+        new = [key for key in plan.selection + plan.main if key not in stored.runs]
+        task = _merged(stored.task, plan.task)
+        if new or task != stored.task:
+            task_log.declare(root, task, new)
+
+
+def _known(names: Sequence[str], available: Sequence[str], option: str, data_dir: Path) -> list[str]:
+    if missing := sorted(set(names) - set(available)):
+        guess = "".join(f" Did you mean {close}?" for close in get_close_matches(missing[0], available, n=1))
+        raise ReplayError(
+            f"{data_dir} has no training file for {', '.join(missing)}.{guess} "
+            f"Add the files, or choose {option} from: {', '.join(available)}."
+        )
+    return sorted(set(names))
+
+
+def _dev_languages(request: Request, stored: Stored, targets: list[str]) -> list[str]:
+    before = (stored.task.dev_languages if stored.task else None) or []
+    if request.dev_languages is not None:
+        asked = sorted(set(request.dev_languages))
+        if asked and not set(before) <= set(asked):
+            raise ReplayError(
+                f"Task {request.spec.name!r} has the development languages {', '.join(before)}, and you gave "
+                f"{', '.join(asked)}. A sweep can add to them but not remove any. Use another --name, or "
+                "choose among them when you replay (see `replay policies`)."
+            )
+        return asked
+    if not before:
+        return sorted(set(targets if request.spec.dev_languages is None else request.spec.dev_languages))
+    earlier_targets = {key.language for key in stored.runs if key.phase == "main"}
+    follows_targets = request.spec.dev_languages is None and earlier_targets == set(before)
+    return sorted({*before, *targets}) if follows_targets else before
+
+
+def _merged(stored: TaskRecord | None, new: TaskRecord) -> TaskRecord:
+    if stored is None:
+        return new
+    # Imported logs say nothing of their settings, and need not say what their rule was.
+    facts = ["unit", *(["rule_epochs", "rule_extend"] if stored.rule_epochs and not stored.settings else [])]
+    differences = setting_differences(
+        *({fact: getattr(task, fact) for fact in facts} for task in (stored, new))
+    )
+    if stored.settings:
+        differences += setting_differences(stored.settings, new.settings)
+    differences += [
+        f"the data of {name}: checksum {stored.data[name][:12]} in the warehouse, {checksum[:12]} here"
+        for name, checksum in new.data.items()
+        if stored.data.get(name, checksum) != checksum
+    ]
+    if differences:
+        raise ReplayError(
+            f"The warehouse holds task {new.task!r} with other settings or data:\n  "
+            + "\n  ".join(differences)
+            + "\nRepeat the first ones to carry on, or give this experiment its own --name."
+        )
+    return replace(
+        new,
+        dev_languages=sorted({*(stored.dev_languages or ()), *(new.dev_languages or ())}) or None,
+        data=stored.data | new.data,
+        versions=stored.versions or new.versions,
+    )
+
+
+def _warn_of_changes(stored: TaskRecord, new: TaskRecord) -> None:
+    if not stored.settings:
+        log.warning(
+            "Task %r holds runs whose settings are not known. They count as done, and new runs will be "
+            "compared with them. If they are another experiment, use --name.",
+            new.task,
+        )
+    if added := sorted(set(new.dev_languages or ()) - set(stored.dev_languages or ())):
+        log.warning("Adding the development languages %s, which moves DevLang's epochs.", ", ".join(added))
+    before, now = stored.versions.get("torch"), new.versions.get("torch")
+    if before and before != now:
+        log.warning(
+            "Task %r began on torch %s, and this is %s: sums may round differently.", new.task, before, now
+        )
+
+
+def _checksum(dataset: Dataset) -> str:
+    # Of the examples, not the files: saving a file with other line ends does not change the experiment.
+    return hashlib.sha256(json.dumps([dataset.train, dataset.dev, dataset.test]).encode()).hexdigest()
+
+
+def _versions() -> Iterator[tuple[str, str]]:
+    yield "python", platform.python_version()
+    for package in _PACKAGES:
+        for distribution in metadata.distributions(name=package):
+            yield package, distribution.version
+            break
