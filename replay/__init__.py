@@ -1,1 +1,5 @@
 """Replay stopping policies over recorded training curves."""
+
+from .api import compare, pick, sql
+
+__all__ = ["compare", "pick", "sql"]

@@ -1,3 +1,166 @@
+"""The commands pick, compare, sql and policies."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from .. import api
+from .options import Format, Metric, SelectOn, TableFormat, Task, Warehouse
+from .output import print_table
+
 commands = typer.Typer()
+
+
+class By(StrEnum):
+    task = "task"
+    language = "language"
+
+
+Policies = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="POLICY...", help="Such as devset, fixed:324 or ./mine.sql. See `replay policies`."
+    ),
+]
+IncludeUnfinished = Annotated[
+    bool, typer.Option("--include-unfinished", help="Let unfinished runs count, also as development runs.")
+]
+ShowSql = Annotated[
+    bool,
+    typer.Option("--show-sql", help="Print the query that gives the picks in DuckDB, and do not run it."),
+]
+_FOR_PROGRAMS = (TableFormat.csv, TableFormat.json)
+
+
+@commands.command()
+def pick(
+    policies: Policies,
+    warehouse: Warehouse = None,
+    task: Task = None,
+    metric: Metric = None,
+    select_on: SelectOn = None,
+    include_unfinished: IncludeUnfinished = False,
+    show_sql: ShowSql = False,
+    format: Format = TableFormat.table,
+) -> None:
+    """Show the epoch that each policy picks in each run, and its scores.
+
+    \b
+    Examples:
+      replay pick devset devlang
+      replay pick patience:5,min_delta=0.01,like=keras --select-on loss --format json
+      replay pick ./mine.sql --show-sql
+    """
+    if show_sql:
+        return _print_sql(policies, warehouse, task, metric, select_on, include_unfinished)
+    from .. import display
+
+    picks = api.pick(
+        *policies,
+        warehouse=warehouse,
+        task=task,
+        metric=metric,
+        select_on=select_on,
+        include_unfinished=include_unfinished,
+    )
+    print_table(picks if format in _FOR_PROGRAMS else display.picks(picks), format)
+
+
+@commands.command()
+def compare(
+    policies: Policies,
+    warehouse: Warehouse = None,
+    task: Task = None,
+    metric: Metric = None,
+    select_on: SelectOn = None,
+    by: Annotated[
+        By, typer.Option(case_sensitive=False, help="One row per task, or per language.")
+    ] = By.task,
+    include_unfinished: IncludeUnfinished = False,
+    show_sql: ShowSql = False,
+    format: Format = TableFormat.table,
+) -> None:
+    """Compare each policy with the first, over the runs that both scored.
+
+    \b
+    Examples:
+      replay compare devset devlang oracle
+      replay compare devset fixed:10..400:10 --task morph
+      replay compare devset devset:size=20,draws=200
+      replay compare devset devlang --by language --format latex
+    """
+    if show_sql:
+        return _print_sql(policies, warehouse, task, metric, select_on, include_unfinished)
+    from .. import display
+
+    table = api.compare(
+        *policies,
+        warehouse=warehouse,
+        task=task,
+        metric=metric,
+        select_on=select_on,
+        by="language" if by is By.language else "task",
+        include_unfinished=include_unfinished,
+    )
+    print_table(table if format in _FOR_PROGRAMS else display.comparison(table), format)
+
+
+@commands.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="A query over runs, scores, checkpoints and predictions.")],
+    warehouse: Warehouse = None,
+    format: Format = TableFormat.table,
+) -> None:
+    """Run one read-only SQL query on the warehouse.
+
+    \b
+    Examples:
+      replay sql "SELECT task, count(*) AS runs FROM runs GROUP BY task"
+      replay sql "FROM scores WHERE language = 'hindi' AND split = 'dev'" --format csv
+    """
+    print_table(api.sql(query, warehouse), format, decimals=None)
+
+
+@commands.command()
+def policies(
+    name: Annotated[
+        str | None, typer.Argument(help="Print this policy's SQL file, to read or to adapt.")
+    ] = None,
+    warehouse: Warehouse = None,
+    format: Format = TableFormat.table,
+) -> None:
+    """List the stopping policies and their parameters.
+
+    \b
+    Examples:
+      replay policies
+      replay policies patience > mine.sql
+    """
+    from .. import catalog
+
+    if name is not None:
+        typer.echo(catalog.source(name), nl=False)
+    elif format is TableFormat.table:
+        typer.echo(catalog.text())
+    else:
+        print_table(catalog.frame(), format)
+
+
+def _print_sql(
+    policies: list[str],
+    warehouse: Path | None,
+    task: str | None,
+    metric: str | None,
+    select_on: str | None,
+    include_unfinished: bool,
+) -> None:
+    from warehouse.database import reading
+
+    from .. import engine, specs, study
+
+    parsed = specs.parse(policies)
+    with reading(warehouse) as db:
+        studies = study.studies(db, task, metric, select_on)
+        typer.echo(engine.show_all_sql(db, studies, parsed, include_unfinished=include_unfinished))

@@ -1,0 +1,71 @@
+"""A booktabs table that compiles with pdfLaTeX, XeLaTeX and LuaLaTeX, whatever its cells hold."""
+
+import re
+import unicodedata
+
+_SPECIAL = {
+    **{sign: f"\\{sign}" for sign in "#$%&_{}"},
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": r"\textless{}",
+    ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}", '"': r"\texttt{\char34}",
+    # After the end of a row or a rule, LaTeX would take these for an argument.
+    "[": "{[}", "]": "{]}", "*": "{*}",
+    "ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ø": r"\o{}", "Ø": r"\O{}", "œ": r"\oe{}", "Œ": r"\OE{}",
+    "ł": r"\l{}", "Ł": r"\L{}", "ı": r"\i{}", "–": "--", "—": "---", "‘": "`", "’": "'", "ʼ": "'", "\xa0": "~",
+    "±": r"$\pm$", "−": "$-$", "Δ": r"$\Delta$",
+}  # fmt: skip
+_ACCENTS = {
+    "\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "=", "\u0306": "u", "\u0307": ".",
+    "\u0308": '"', "\u030a": "r", "\u030b": "H", "\u030c": "v", "\u0323": "d", "\u0327": "c", "\u0331": "b",
+}  # fmt: skip
+# pdfLaTeX stops at a character that it has no font for, and the others drop it without a word.
+_OTHER_SCRIPTS = r"""% Text in other scripts is shown as code points. To typeset it, define \replaytext yourself, as in
+% \newcommand{\replaytext}[2]{{\yourfont #1}} with XeLaTeX or LuaLaTeX.
+\providecommand{\replaytext}[2]{#2}
+"""
+
+
+def tabular(columns: list[list[str]], numeric: list[bool]) -> str:
+    """Each column starts with its heading."""
+    escaped = [
+        [escape(heading), *(map(_number if is_number else escape, cells))]
+        for (heading, *cells), is_number in zip(columns, numeric, strict=True)
+    ]
+    header, *rows = (" & ".join(row) + " \\\\\n" for row in zip(*escaped, strict=True))
+    body = f"\\toprule\n{header}\\midrule\n{''.join(rows)}\\bottomrule\n"
+    alignment = "".join("r" if is_number else "l" for is_number in numeric)
+    preface = "% Needs \\usepackage{booktabs}.\n" + (_OTHER_SCRIPTS if "\\replaytext{" in body else "")
+    return f"{preface}\\begin{{tabular}}{{{alignment}}}\n{body}\\end{{tabular}}\n"
+
+
+def escape(text: str) -> str:
+    parts, foreign = [], ""
+    for character in unicodedata.normalize("NFC", re.sub("-(?=-)", "-\0", text)):
+        written = _character(character)
+        if written is None:
+            foreign += character
+            continue
+        parts += [_foreign(foreign), written]
+        foreign = ""
+    return "".join([*parts, _foreign(foreign)])
+
+
+def _character(character: str) -> str | None:
+    if character == "\0":
+        return "{}"  # Keeps two hyphens from becoming a dash.
+    if character in _SPECIAL or character.isascii():
+        return _SPECIAL.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if not (letter.isascii() and letter.isalpha() and all(mark in _ACCENTS for mark in marks)):
+        return None
+    for mark in marks:
+        letter = f"\\{_ACCENTS[mark]}{{{letter}}}"
+    return letter
+
+
+def _foreign(text: str) -> str:
+    points = " ".join(f"U+{ord(character):04X}" for character in text)
+    return f"\\replaytext{{{text}}}{{{{[}}{points}{{]}}}}" if text else ""
+
+
+def _number(text: str) -> str:
+    return f"$-${text[1:]}" if text.startswith("-") else text

@@ -1,0 +1,97 @@
+"""Paired statistics. The unit is the language: each function takes one difference per language."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+CONFIDENCE = 0.95
+# With five languages, even the range of the differences misses their median one time in 16, and no
+# sign-flip test can reach p < 0.05. So no resampling gives an honest 95% interval.
+MIN_LANGUAGES = 6
+RESAMPLES = 9999
+SEED = 0
+_NUMBERS_AT_ONCE = 4_000_000
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+def bootstrap_interval(differences: Sequence[float] | np.ndarray, resamples: int = RESAMPLES) -> Interval:
+    """Hesterberg's expanded percentile interval for the mean difference.
+
+    The plain percentile interval is too narrow in small samples. This one takes its percentiles as far out
+    as Student's t would go.
+    """
+    from scipy import stats  # Slow to import, and not every comparison has enough languages.
+
+    sample = np.asarray(differences, dtype=float)
+    size = len(sample)
+    if np.ptp(sample) == 0:
+        return Interval(float(sample[0]), float(sample[0]))
+    reach = np.sqrt(size / (size - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, size - 1)
+    interval = stats.bootstrap(
+        (sample,),
+        np.mean,
+        n_resamples=resamples,
+        batch=max(1, _NUMBERS_AT_ONCE // size),
+        confidence_level=2 * stats.norm.cdf(reach) - 1,
+        method="percentile",
+        rng=np.random.default_rng(SEED),
+    ).confidence_interval
+    return Interval(float(interval.low), float(interval.high))
+
+
+def sign_flip_test(differences: Sequence[float] | np.ndarray, resamples: int = RESAMPLES) -> float:
+    """The two-sided p-value of a paired permutation test of the mean. Exact for up to 13 that are not zero."""
+    from scipy import stats
+
+    sample = np.asarray(differences, dtype=float)
+    sample = sample[sample != 0]
+    if len(sample) < 2:
+        return 1.0
+    largest = np.abs(sample).max()
+
+    def size_of_sum(flipped: np.ndarray, axis: int) -> np.ndarray:
+        # Rounded, so that sums that differ only by floating-point error tie.
+        return np.abs(flipped.sum(axis=axis) / largest).round(9)
+
+    batch = max(1, _NUMBERS_AT_ONCE // len(sample))
+    rng = np.random.default_rng(SEED)
+    if 2 ** len(sample) <= resamples:
+        result = stats.permutation_test(
+            (sample,), size_of_sum, permutation_type="samples", n_resamples=np.inf, alternative="greater"
+        )
+    else:
+        # The same test. Drawing the signs ourselves is many times as fast as permutation_test's shuffling.
+        result = stats.monte_carlo_test(
+            sample,
+            lambda size: np.where(rng.integers(2, size=size, dtype=bool), sample, -sample),
+            size_of_sum,
+            n_resamples=resamples,
+            batch=batch,
+            alternative="greater",
+        )
+    return float(result.pvalue)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down correction over the tests that were made."""
+    made = sorted((p, position) for position, p in enumerate(p_values) if p is not None)
+    corrected: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p, position) in enumerate(made):
+        highest = max(highest, min(1.0, (len(made) - rank) * p))
+        corrected[position] = highest
+    return corrected
+
+
+def mcnemar(gained: int, lost: int) -> float:
+    """The exact two-sided p-value, from the examples that only one of two models got right."""
+    from scipy import stats
+
+    return (
+        min(1.0, 2 * float(stats.binom.cdf(min(gained, lost), gained + lost, 0.5))) if gained + lost else 1.0
+    )

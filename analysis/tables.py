@@ -1,0 +1,140 @@
+"""A frame as text: aligned columns, CSV, JSON, Markdown or LaTeX. Whatever a cell holds stays text."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from . import latex
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_PLAIN_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+# Control characters and direction overrides could move the cursor or reorder a row.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def render(frame: pl.DataFrame, format: str, decimals: int | None = 4) -> str:
+    """CSV and JSON keep every digit. The other formats show `decimals` places, or all with None."""
+    if format == "json":
+        return _json(frame)
+    if format == "csv":
+        return _csv(frame)
+    columns = [[_visible(column.name), *_cells(column, decimals)] for column in frame]
+    numeric = [kind.is_numeric() for kind in frame.dtypes]
+    return {"table": _aligned, "markdown": _markdown, "latex": latex.tabular}[format](columns, numeric)
+
+
+def _json(frame: pl.DataFrame) -> str:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    columns = [
+        column.to_list()
+        if column.dtype in (pl.String, pl.Int64, pl.Boolean)
+        else map(_plain, column.to_list())
+        for column in frame
+    ]
+    names = frame.columns
+    rows = [encode(dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
+    return "[\n" + ",\n".join(rows) + "\n]\n" if rows else "[]\n"
+
+
+def _plain(value: Any) -> Any:
+    """The value as JSON can hold it: NaN and the infinities become null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value
+
+
+def _nested_text(value: Any) -> str:
+    return json.dumps(_plain(value), ensure_ascii=False, default=str)
+
+
+def _csv(frame: pl.DataFrame) -> str:
+    columns = []
+    for column in frame:
+        if column.dtype.is_nested():
+            texts = [None if value is None else _nested_text(value) for value in column.to_list()]
+            column = pl.Series(column.name, texts, pl.String)
+        elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            column = _defused(column.cast(pl.String))
+        columns.append(column)
+    header = pl.DataFrame([_defused(pl.Series(frame.columns, dtype=pl.String)).to_list()], orient="row")
+    return header.write_csv(include_header=False) + pl.DataFrame(columns).write_csv(include_header=False)
+
+
+def _defused(texts: pl.Series) -> pl.Series:
+    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+    risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_PLAIN_NUMBER)
+    return ("'" + texts).zip_with(risky.fill_null(False), texts).alias(texts.name)
+
+
+def _cells(column: pl.Series, decimals: int | None) -> list[str]:
+    show: Callable[[Any], str]
+    if column.dtype.is_float() and decimals is not None:
+        show = _number_format(column, decimals)
+    elif column.dtype.is_numeric():
+        show = str
+    elif column.dtype == pl.Boolean:
+        show = {True: "yes", False: "no"}.__getitem__
+    elif column.dtype.is_nested():
+        return ["" if value is None else _visible(_nested_text(value)) for value in column.to_list()]
+    else:
+        show = _visible
+    return ["" if value is None else show(value) for value in column.to_list()]
+
+
+def _number_format(column: pl.Series, decimals: int) -> Callable[[float], str]:
+    """The same number of places all down a column. What is not zero never shows as zero."""
+    finite = column.filter(column.is_finite())
+    enough = (places for places in range(decimals) if (finite.round(places) == finite).all())
+    places = next(enough, decimals) if (finite.abs() > 1).any() else decimals
+    smallest = 0.5 * 10.0**-places
+
+    def show(value: float) -> str:
+        return f"{value:.1e}" if 0 < abs(value) < smallest or abs(value) >= 1e15 else f"{value:z.{places}f}"
+
+    return show
+
+
+def _visible(value: Any) -> str:
+    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
+
+
+def _padded(cells: list[str], right: bool, least: int = 0) -> list[str]:
+    if all(map(str.isascii, cells)):
+        width = max(least, *map(len, cells))
+        return [cell.rjust(width) for cell in cells] if right else [cell.ljust(width) for cell in cells]
+    from rich.cells import cell_len
+
+    width = max(least, *map(cell_len, cells))
+    gaps = [" " * (width - cell_len(cell)) for cell in cells]
+    return [gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+
+
+def _aligned(columns: list[list[str]], numeric: list[bool]) -> str:
+    from rich.cells import cell_len
+
+    header, *rows = zip(*map(_padded, columns, numeric), strict=True)
+    rule = ["-" * cell_len(name) for name in header]
+    return "".join("  ".join(row).rstrip() + "\n" for row in (header, rule, *rows))
+
+
+def _markdown(columns: list[list[str]], numeric: list[bool]) -> str:
+    escaped = [[_MARKDOWN_SPECIAL.sub(r"\\\g<0>", cell) for cell in column] for column in columns]
+    header, *rows = zip(
+        *(_padded(cells, right, 3) for cells, right in zip(escaped, numeric, strict=True)), strict=True
+    )
+    rule = [
+        "-" * (len(name) - 1) + (":" if right else "-") for name, right in zip(header, numeric, strict=True)
+    ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))

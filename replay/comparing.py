@@ -1,0 +1,88 @@
+"""Comparing replayed policies, on one open connection."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import duckdb
+import polars as pl
+
+from . import engine, specs
+from .engine import Replayed
+from .own_analysis import comparison
+from .sql_text import literal
+
+
+def with_regret(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> Replayed:
+    """Adds the column `oracle` to the picks: the best reported score of each run."""
+    if "oracle" in replayed.picks.columns:
+        return replayed
+    best = engine.replay(db, replayed.study, specs.parse(["oracle"])).picks.select("run_id", oracle="value")
+    return replace(replayed, picks=replayed.picks.join(best, on="run_id", how="left", maintain_order="left"))
+
+
+def summary(
+    db: duckdb.DuckDBPyConnection,
+    replayed: Replayed,
+    labels: Sequence[str] | None = None,
+    *,
+    include_unfinished: bool = False,
+) -> pl.DataFrame:
+    """A row per policy, as `replay compare` gives it. `labels` chooses policies; the first is the baseline."""
+    labels = labels or [policy.label for policy in replayed.policies]
+    picks = _comparable(with_regret(db, replayed), include_unfinished)
+    return _labelled(comparison.summarize(picks, labels, replayed.study.higher_is_better), replayed)
+
+
+def by_language(
+    db: duckdb.DuckDBPyConnection,
+    replayed: Replayed,
+    labels: Sequence[str] | None = None,
+    *,
+    include_unfinished: bool = False,
+) -> pl.DataFrame:
+    """A row per language and policy, as `replay compare --by language` gives it."""
+    labels = labels or [policy.label for policy in replayed.policies]
+    picks = _with_outcomes(db, _comparable(with_regret(db, replayed), include_unfinished), replayed)
+    return _labelled(comparison.by_language(picks, labels, replayed.study.higher_is_better), replayed)
+
+
+def _comparable(replayed: Replayed, include_unfinished: bool) -> pl.DataFrame:
+    if include_unfinished:
+        return replayed.picks
+    return replayed.picks.with_columns(value=pl.when("finished").then("value"))
+
+
+def _with_outcomes(db: duckdb.DuckDBPyConnection, picks: pl.DataFrame, replayed: Replayed) -> pl.DataFrame:
+    """Adds each pick's per-example outcomes, as text of 0 and 1. They speak of accuracy and of nothing else."""
+    reported = replayed.study.reported
+    wanted = picks.filter(pl.col("draws").is_null()).select("run_id", "epoch").drop_nulls().unique()
+    if not replayed.study.reports_accuracy or wanted.is_empty():
+        return picks.with_columns(outcomes=pl.lit(None, pl.String))
+    found = db.sql(
+        f"""SELECT run_id::BIGINT AS run_id, epoch, correct::VARCHAR AS outcomes
+            FROM outcomes SEMI JOIN (
+                SELECT unnest('{wanted["run_id"].to_list()}'::BIGINT[]) AS run_id,
+                       unnest('{wanted["epoch"].to_list()}'::BIGINT[]) AS epoch
+            ) USING (run_id, epoch)
+            WHERE split = {literal(reported.split)}"""
+    )
+    joined = picks.join(pl.DataFrame(found), on=["run_id", "epoch"], how="left", maintain_order="left")
+    return joined.with_columns(outcomes=pl.when(pl.col("draws").is_null()).then("outcomes"))
+
+
+def _labelled(table: pl.DataFrame, replayed: Replayed) -> pl.DataFrame:
+    """Names the task and the scores. Dev scores never appear under the name `test`."""
+    study, nothing = replayed.study, pl.lit(None, pl.Float64)
+    bounds = [policy.label for policy in replayed.policies if policy.file.upper_bound]
+    leading = table.columns[: table.columns.index("value")]
+    return table.select(
+        pl.lit(study.task).alias("task"),
+        *leading,
+        (pl.col("value") if study.dev_only else nothing).alias("dev"),
+        (nothing if study.dev_only else pl.col("value")).alias("test"),
+        pl.exclude(*leading, "value"),
+        upper_bound=pl.col("policy").is_in(bounds),
+        metric=pl.lit(str(study.reported)),
+        select_on=pl.lit(str(study.selected)),
+        unit=pl.lit(study.unit),
+    )

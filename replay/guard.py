@@ -1,0 +1,66 @@
+"""Checking that a user's policy is one query that reads nothing but `curves`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import duckdb
+
+from warehouse.errors import ReplayError
+
+from . import sql_text
+from .policy_files import PolicyFile
+
+# These make rows out of their arguments alone.
+_GENERATORS = {"generate_series", "range", "unnest"}
+_COMBINING = {"EMPTY", "EXPRESSION_LIST", "JOIN", "PIVOT", "SUBQUERY"}
+
+
+def checked(file: PolicyFile) -> PolicyFile:
+    """The policy, without its closing semicolon. Refuses one that could see more than `curves`."""
+    with closing(duckdb.connect(config={"threads": 1, "enable_external_access": False})) as db:
+        [(serialized,)] = db.execute("SELECT json_serialize_sql(?::VARCHAR)", [file.sql]).fetchall()
+    tree = json.loads(serialized)
+    if tree["error"] and tree["error_type"] == "parser":
+        raise ReplayError(f"{file.name} is not valid SQL: {tree['error_message']}")
+    if tree["error"] or len(tree["statements"]) != 1:
+        raise ReplayError(f"{file.name} is refused: a policy is a single SELECT query.")
+    if read := list(dict.fromkeys(_foreign_reads(tree["statements"], frozenset({"curves"})))):
+        raise ReplayError(
+            f"{file.name} is refused: it reads {', '.join(read)}. A policy may read only `curves`, "
+            "so that it cannot see test scores."
+        )
+    return replace(file, sql=sql_text.replace(file.sql, "end", lambda _: ""))
+
+
+def _foreign_reads(node: Any, visible: frozenset[str]) -> Iterator[str]:
+    """What the syntax tree reads beyond the visible names. A step's name is visible only after the step."""
+    if isinstance(node, list):
+        for item in node:
+            yield from _foreign_reads(item, visible)
+    if not isinstance(node, dict):
+        return
+    for step in node.get("cte_map", {}).get("map", []):
+        yield from _foreign_reads(step["value"], visible)
+        visible |= {step["key"].lower()}
+    yield from _own_reads(node, visible)
+    for key, child in node.items():
+        recurs = node.get("type") == "RECURSIVE_CTE_NODE" and key == "right"
+        if key != "cte_map":
+            yield from _foreign_reads(child, visible | {node["cte_name"].lower()} if recurs else visible)
+
+
+def _own_reads(node: dict[str, Any], visible: frozenset[str]) -> Iterator[str]:
+    kind = node.get("type")
+    is_relation = "alias" in node and "sample" in node and "class" not in node
+    if kind == "BASE_TABLE":
+        path = [part for part in (node["catalog_name"], node["schema_name"], node["table_name"]) if part]
+        if len(path) > 1 or path[0].lower() not in visible:
+            yield f"`{'.'.join(path)}`"
+    elif kind == "TABLE_FUNCTION":
+        if node["function"]["function_name"].lower() not in _GENERATORS:
+            yield f"`{node['function']['function_name']}()`"
+    elif is_relation and kind not in _COMBINING:
+        yield "the database's catalog"

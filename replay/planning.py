@@ -1,0 +1,44 @@
+"""What a sweep needs to know from the policies: how far to train. Loads neither Polars nor SciPy."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+
+from warehouse.database import reading
+from warehouse.records import require_task
+
+from . import asking, specs
+from .queries import Queries
+from .sql_text import fill
+from .study import Series, Study
+
+
+def devlang_epochs(root: Path, task: str, languages: Sequence[str]) -> dict[str, int]:
+    """DevLang's epoch on dev accuracy for each target that has one, whether or not its main runs exist yet."""
+    with reading(root) as db:
+        accuracy = Series("dev", "accuracy")
+        queries = Queries(
+            Study(require_task(db, task), accuracy, accuracy, {"accuracy": True}), targets=languages
+        )
+        with asking.task_runs(db, queries) as known:
+            asking.ask(db, queries, specs.parse(["devlang"]), known)
+            epochs = dict(
+                db.execute("SELECT language, wanted FROM asked JOIN task_runs USING (run_id)").fetchall()
+            )
+    return {language: epochs[language] for language in languages if epochs.get(language) is not None}
+
+
+def rule_has_fired(dev_accuracy: Sequence[float], rule_epochs: int, rule_extend: int | None) -> bool:
+    """Whether the task's original rule has ended within this curve, whose epochs count from 1."""
+    [devset] = specs.parse(["devset"])
+    query = fill(devset.file.sql, devset.values({"rule_epochs": rule_epochs, "rule_extend": rule_extend}))
+    with closing(duckdb.connect(config={"threads": 1})) as db:
+        db.execute(
+            """CREATE TABLE curves AS
+               SELECT 1 AS run_id, epoch, CASE WHEN isfinite(dev) THEN dev END AS score
+               FROM unnest(?::VARCHAR::DOUBLE[]) WITH ORDINALITY AS curve(dev, epoch)""",
+            [str([float(value) for value in dev_accuracy])],
+        )
+        return bool(db.execute(f"SELECT 1 FROM ({query}) WHERE stopped_at IS NOT NULL").fetchall())

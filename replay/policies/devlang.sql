@@ -1,0 +1,61 @@
+-- The mean of the other development languages' best epochs. The run's own dev set plays no part.
+--
+-- A language's best epoch is what `devset` picks, averaged over its seeds. It comes from selection runs where
+-- the task has them, else from main runs. If one that is needed is missing or unfinished, there is no pick.
+--
+-- param average: mean|median = mean  -- how the languages' best epochs are combined
+-- param languages: languages, or none = none  -- the development languages, in place of the task's
+-- param k: integer >= 1, or none = none  -- use only this many of them, drawn at random
+-- param draws: integer >= 1 = 200  -- how many draws of k
+-- param seed: integer = 0  -- seeds the draws
+
+WITH all_runs AS ({{parts/all_runs}}),
+development_runs AS ({{parts/development_runs}}),
+best_of_run AS (
+    WITH curves AS NOT MATERIALIZED (FROM curves SEMI JOIN development_runs USING (run_id))
+    FROM ({{devset}})
+),
+best_of_language AS (
+    SELECT language, avg(epoch) AS best_epoch, bool_or(stopped_at IS NULL) AS cut_short,
+           coalesce(min(problem), CASE WHEN count(epoch) < count(*)
+               THEN 'a run of the development language ' || language || ' has no finite dev score' END) AS problem
+    FROM development_runs LEFT JOIN best_of_run USING (run_id)
+    GROUP BY language
+),
+-- Each draw shuffles the development languages. Every other language comes after them, with no place.
+shuffled AS (
+    SELECT draw, language, best_epoch, cut_short, problem,
+           CASE WHEN cut_short IS NOT NULL THEN row_number() OVER (
+               PARTITION BY draw ORDER BY cut_short IS NULL, md5(concat_ws('/', $seed, draw, language))) END AS place
+    FROM (SELECT DISTINCT language FROM all_runs) LEFT JOIN best_of_language USING (language)
+    CROSS JOIN range(CASE WHEN $k IS NULL THEN 1 ELSE $draws END) AS draws(draw)
+),
+-- A target takes the first k places, and one spare if it holds one of them itself.
+pools AS (
+    SELECT *, place <= coalesce($k + spare, place) AS drawn
+    FROM shuffled CROSS JOIN range(CASE WHEN $k IS NULL THEN 1 ELSE 2 END) AS spares(spare)
+),
+leave_one_out AS (
+    SELECT draw, language,
+           CASE $average WHEN 'mean' THEN avg(best_epoch) FILTER (drawn) OVER others
+                         ELSE median(best_epoch) FILTER (drawn) OVER others END AS epoch,
+           count(*) FILTER (drawn) OVER others AS used,
+           bool_or(cut_short) FILTER (drawn) OVER others AS cut_short,
+           min(problem) OVER others AS problem
+    FROM pools
+    WINDOW others AS (PARTITION BY draw, spare ORDER BY language
+                      ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW)
+    QUALIFY spare = coalesce(place <= $k, false)::INTEGER
+),
+answers AS (
+    SELECT *, CASE WHEN used = 0 THEN 'there is no other development language'
+                   WHEN used < $k THEN 'there are only ' || used || ' other development languages'
+                   ELSE problem END AS reason
+    FROM leave_one_out
+)
+SELECT run_id, CASE WHEN $k IS NOT NULL THEN draw END AS draw,
+       CASE WHEN reason IS NULL THEN epoch END AS epoch, epoch AS stopped_at, reason,
+       'takes its epochs from the ' || (SELECT any_value(phase) FROM development_runs) || ' runs'
+           || CASE WHEN cut_short THEN ', some of which end before the task''s rule does' ELSE '' END AS note
+FROM all_runs JOIN answers USING (language)
+WHERE phase = 'main'

@@ -1,0 +1,5 @@
+-- The same epoch for every run.
+--
+-- param epoch: number >= 0  -- the epoch, or the step where a task counts steps
+
+SELECT run_id, $epoch AS epoch, $epoch AS stopped_at FROM curves GROUP BY run_id

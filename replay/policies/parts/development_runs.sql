@@ -1,0 +1,19 @@
+-- The runs that stand for each development language: its selection runs where the task has them, else its
+-- main runs. A language without such a run keeps a row, so that it cannot drop out of an average unseen.
+-- Reads `all_runs`, which is one row of `curves` for each run.
+
+WITH chosen AS (
+    SELECT DISTINCT language, is_dev_language
+    FROM all_runs
+    WHERE CASE WHEN $languages IS NULL THEN is_dev_language ELSE list_contains($languages, language) END
+),
+source_phase AS (
+    SELECT CASE WHEN bool_and(is_dev_language) AND EXISTS (FROM all_runs WHERE phase = 'selection')
+                THEN 'selection' ELSE 'main' END AS phase
+    FROM chosen
+)
+SELECT language, phase, run_id,
+       CASE WHEN run_id IS NULL OR run_id < 0 THEN 'the development language ' || language || ' has no ' || phase || ' run'
+            WHEN NOT finished THEN 'a ' || phase || ' run of the development language ' || language || ' is unfinished'
+       END AS problem
+FROM chosen CROSS JOIN source_phase LEFT JOIN all_runs USING (language, phase)

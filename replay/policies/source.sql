@@ -1,0 +1,7 @@
+-- One other language's best epoch: `devlang` with a single development language.
+--
+-- That language's own runs get no pick.
+--
+-- param languages: languages  -- the language to follow
+
+{{devlang}}

@@ -1,0 +1,158 @@
+"""Reading `patience:5,min_delta=0.01`, `fixed:10..400:10` and `./mine.sql:k=3`."""
+
+import difflib
+import itertools
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+from warehouse.errors import ReplayError
+
+from . import guard, policy_files
+from .policy_files import Parameter, PolicyFile
+from .sql_text import Value
+
+Spec = str | os.PathLike[str]
+
+MAX_POLICIES = 2000
+MAX_DRAWS = 10_000
+
+_USERS_FILE = re.compile(r"(?P<name>.*?\.sql)(?::(?P<arguments>.*))?", re.IGNORECASE | re.DOTALL)
+_ARGUMENT = re.compile(r'\s*(?:(?P<key>[A-Za-z_][\w-]*)\s*=\s*)?(?P<value>"(?:[^"]|"")*"|[^,]*?)\s*(?:,|\Z)')
+_NUMBER = r"-?\d+(?:\.\d+)?"
+_RANGE = re.compile(rf"({_NUMBER})\.\.({_NUMBER})(?::({_NUMBER}))?")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A policy file with values for its parameters."""
+
+    label: str  # as the user wrote it, with one value in place of a range
+    file: PolicyFile
+    given: Mapping[str, Value]
+
+    @property
+    def subsamples(self) -> bool:
+        return self.file.own_dev_set and self.given.get("size") is not None
+
+    def values(self, of_task: Mapping[str, Value]) -> dict[str, Value]:
+        """Every parameter's value. `of_task` has those of policy_files.TASK_VALUES."""
+        values = dict(of_task)
+        for parameter in self.file.inherited + self.file.parameters:
+            default = parameter.default
+            if parameter.name in self.given:
+                values[parameter.name] = self.given[parameter.name]
+            elif default == "$rule_extend" and "budget" in self.given:
+                values[parameter.name] = None
+            elif default is not None and default.removeprefix("$") in of_task and default.startswith("$"):
+                values[parameter.name] = of_task[default[1:]]
+            elif default is not None:
+                values[parameter.name] = _convert(self.label, parameter, default.strip("'\""))
+        if self.file.built_in and self.given.get("extend") and values["budget"] is None:
+            raise ReplayError(f"{self.label}: `extend` needs a budget to extend. Add budget=N.")
+        return values
+
+
+def parse(specs: Iterable[Spec]) -> list[Policy]:
+    """The policies in order, with ranges spelled out and repeats dropped."""
+    policies = {policy.label: policy for spec in specs for policy in _family(os.fspath(spec).strip())}
+    if not policies:
+        raise ReplayError("Name at least one policy, such as devset. `replay policies` lists them.")
+    if len(policies) > MAX_POLICIES:
+        raise ReplayError(f"That is {len(policies):,} policies, and the limit is {MAX_POLICIES:,}.")
+    return list(policies.values())
+
+
+def _family(spec: str) -> list[Policy]:
+    name, _, rest = spec.partition(":")
+    names = policy_files.built_in_names()
+    if name.lower() in names:
+        file = policy_files.built_in(name.lower())
+    elif found := _USERS_FILE.fullmatch(spec):
+        name, rest = found["name"], found["arguments"] or ""
+        file = guard.checked(policy_files.users(name))
+    else:
+        close = difflib.get_close_matches(name.lower(), names, n=1)
+        raise ReplayError(
+            f"There is no policy {name!r}.{f' Did you mean {close[0]}?' if close else ''} "
+            f"The policies are {', '.join(names)}, or a file of your own whose name ends in .sql."
+        )
+    arguments = [(found["key"], found["value"]) for found in _ARGUMENT.finditer(rest) if found[0].strip(", ")]
+    choices = [_spell_out(spec, value) for _, value in arguments]
+    combinations = list(itertools.islice(itertools.product(*choices), MAX_POLICIES + 1))
+    if len(combinations) > MAX_POLICIES:
+        raise ReplayError(f"{spec} stands for more than {MAX_POLICIES:,} policies. Use a larger step.")
+    policies = []
+    for values in combinations:
+        chosen = [(key, value) for (key, _), value in zip(arguments, values, strict=True)]
+        written = ",".join(f"{key}={value}" if key else value for key, value in chosen)
+        policies.append(_bind(f"{name}:{written}" if written else name, file, chosen))
+    return policies
+
+
+def _spell_out(spec: str, value: str) -> list[str]:
+    if not (found := _RANGE.fullmatch(value)):
+        return [value]
+    first, last, step = (Decimal(number or 1) for number in found.groups())
+    if step <= 0 or last < first:
+        raise ReplayError(f"{spec}: a range runs upwards, as FIRST..LAST or FIRST..LAST:STEP.")
+    if found[3] is None and (first % 1 or last % 1):
+        raise ReplayError(f"{spec}: a range of fractions needs a step, as in 0..0.05:0.01.")
+    count = int(min((last - first) / step, MAX_POLICIES)) + 1
+    return [f"{(first + index * step).normalize():f}" for index in range(count)]
+
+
+def _bind(label: str, file: PolicyFile, arguments: list[tuple[str | None, str]]) -> Policy:
+    likes = [value for key, value in arguments if key and key.lower() == "like"]
+    if file.built_in and len(likes) == 1 and (like := _named(file, "like")):
+        arguments = [(key, value) for key, value in arguments if not key or key.lower() != "like"]
+        if framework := _convert(label, like, likes[0]):
+            file = policy_files.built_in(f"{file.name}.{framework}")
+    given: dict[str, Value] = {}
+    parameter = None
+    for position, (key, text) in enumerate(arguments):
+        text = text[1:-1].replace('""', '"') if re.fullmatch(r'".*"', text, re.DOTALL) else text
+        if key is None and parameter and isinstance(listed := given[parameter.name], list):
+            listed.append(text)
+            continue
+        if key is None and position > 0:
+            raise ReplayError(f"{label}: only the first value may go without a name. Write NAME={text}.")
+        parameter = _named(file, key) if key else next(iter(file.parameters), None)
+        if parameter is None:
+            takes = ", ".join(parameter.name for parameter in file.parameters) or "none"
+            raise ReplayError(f"{label}: there is no parameter {key or f'for {text}'}. It takes: {takes}.")
+        if parameter.name in given:
+            raise ReplayError(f"{label} gives {parameter.name} twice.")
+        given[parameter.name] = _convert(label, parameter, text)
+    _check_complete(label, file, given)
+    return Policy(label, file, given)
+
+
+def _check_complete(label: str, file: PolicyFile, given: Mapping[str, Value]) -> None:
+    joined = "," if ":" in label.removeprefix(file.name) else ":"
+    for parameter in file.parameters:
+        if parameter.default is None and parameter.name not in given:
+            meaning = f" ({parameter.help})" if parameter.help else ""
+            raise ReplayError(f"{label} needs a value{meaning}. Write {label}{joined}{parameter.name}=VALUE.")
+    if file.needs_one_of and all(given.get(name) is None for name in file.needs_one_of):
+        raise ReplayError(f"{label} needs {' or '.join(f'{name}=VALUE' for name in file.needs_one_of)}.")
+    if file.built_in or file.own_dev_set:
+        drawn = "size" if file.own_dev_set else "k"
+        if given.keys() & {"draws", "seed"} and given.get(drawn) is None:
+            raise ReplayError(f"{label}: nothing is drawn without {drawn}=N.")
+        if isinstance(draws := given.get("draws"), int) and draws > MAX_DRAWS:
+            raise ReplayError(f"{label}: the limit is {MAX_DRAWS:,} draws.")
+
+
+def _named(file: PolicyFile, key: str) -> Parameter | None:
+    name = key.lower().replace("-", "_")
+    return next((parameter for parameter in file.parameters if parameter.name.lower() == name), None)
+
+
+def _convert(label: str, parameter: Parameter, text: str) -> Value:
+    try:
+        return parameter.convert(text)
+    except ValueError as expected:
+        raise ReplayError(f"{label}: {parameter.name} must be {expected}, not {text!r}.") from None

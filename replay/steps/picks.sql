@@ -1,0 +1,69 @@
+-- Turns each asked epoch into a recorded one, and looks up its scores.
+
+WITH evaluated AS NOT MATERIALIZED (
+    SELECT run_id, epoch, value, false AS reported FROM score_values WHERE split = $select_split AND metric = $select_metric
+    UNION ALL
+    SELECT run_id, epoch, value, true FROM score_values WHERE split = $report_split AND metric = $report_metric
+),
+wishes AS (
+    SELECT DISTINCT run_id, wanted FROM asked WHERE wanted IS NOT NULL
+),
+exact AS (
+    SELECT run_id, epoch, any_value(value) FILTER (NOT reported) AS dev, any_value(value) FILTER (reported) AS value
+    FROM evaluated SEMI JOIN (SELECT run_id, wanted AS epoch FROM wishes) USING (run_id, epoch)
+    GROUP BY run_id, epoch
+),
+-- Only a wish that no evaluation meets needs a search. Past the end of the recording it finds nothing.
+unmet AS (
+    FROM wishes ANTI JOIN (SELECT run_id, epoch AS wanted FROM exact) USING (run_id, wanted)
+),
+neighbours AS (
+    SELECT run_id, wanted, max(epoch) FILTER (epoch < wanted) AS before, min(epoch) FILTER (epoch > wanted) AS after
+    FROM evaluated JOIN unmet USING (run_id)
+    GROUP BY run_id, wanted
+),
+nearest AS (
+    SELECT run_id, wanted, before, CASE WHEN wanted - before <= after - wanted THEN before ELSE after END AS epoch
+    FROM neighbours
+),
+nearest_scores AS (
+    SELECT run_id, epoch, any_value(value) FILTER (NOT reported) AS dev, any_value(value) FILTER (reported) AS value
+    FROM evaluated SEMI JOIN (FROM nearest WHERE epoch IS NOT NULL) USING (run_id, epoch)
+    GROUP BY run_id, epoch
+),
+met AS (
+    SELECT run_id, epoch AS wanted, epoch, dev, value, NULL AS ends_at FROM exact
+    UNION ALL
+    SELECT run_id, wanted, epoch, dev, value, CASE WHEN epoch IS NULL THEN before END
+    FROM nearest LEFT JOIN nearest_scores USING (run_id, epoch)
+),
+judged AS (
+    SELECT * EXCLUDE (status, reason), runs.status = 'complete' AS finished,
+           CASE WHEN ends_at IS NOT NULL THEN 'censored'
+                WHEN epoch IS NULL OR NOT coalesce(isfinite(value), false) THEN 'no_data'
+                WHEN can_stop AND stopped_at IS NULL THEN 'exhausted'
+                ELSE 'ok' END AS outcome,
+           CASE WHEN outcome = 'censored' THEN 'the recording ends at ' || $unit || ' ' || ends_at
+                WHEN outcome = 'exhausted' THEN 'the rule had not fired by the end of the recording'
+                WHEN outcome = 'ok' THEN NULL
+                WHEN wanted IS NULL THEN coalesce(reason, CASE WHEN last_dev_epoch IS NULL
+                    THEN 'the run has no ' || $select_split || '/' || $select_metric ELSE fallback_reason END)
+                WHEN epoch IS NULL THEN 'the run has no scores'
+                ELSE 'no finite ' || $report_split || '/' || $report_metric || ' at the picked ' || $unit END AS why
+    FROM (FROM task_runs WHERE phase = 'main' AND run_id >= 0) runs
+    CROSS JOIN policies
+    LEFT JOIN asked USING (position, run_id)
+    LEFT JOIN met USING (run_id, wanted)
+)
+SELECT task, language, seed, policy, draw,
+       CASE WHEN wanted IS NOT NULL THEN asked_epoch END AS asked_epoch, epoch,
+       CASE WHEN stopped_at IS NULL OR epoch IS NULL THEN NULL
+            WHEN stopped_at = asked_epoch THEN epoch
+            ELSE greatest(epoch, stopped_at::BIGINT) END AS stopped_at,
+       CASE WHEN $dev_only THEN value ELSE dev END AS dev,
+       CASE WHEN NOT $dev_only AND isfinite(value) THEN value END AS test,
+       outcome AS status, why AS reason, finished, upper_bound, name AS checkpoint,
+       run_id::BIGINT AS run_id, greatest(last_dev_epoch, epoch, ends_at) AS last_epoch,
+       CASE outcome WHEN 'censored' THEN wanted WHEN 'exhausted' THEN needs_epoch END AS needs_epoch, note
+FROM judged LEFT JOIN checkpoint_names USING (run_id, epoch)
+ORDER BY language, seed, position, draw

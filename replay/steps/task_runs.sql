@@ -1,0 +1,25 @@
+-- The task's runs. A language that is expected but has no main run gets a stand-in, with a negative id.
+
+WITH known AS (
+    SELECT run_id, language, seed, phase, status FROM run_index WHERE task = $task
+),
+development AS (
+    SELECT unnest(coalesce(
+        (SELECT dev_languages FROM tasks WHERE task = $task),
+        (SELECT list(DISTINCT language) FROM known WHERE phase = 'selection'),
+        (SELECT list(DISTINCT language) FROM known) || $targets,
+        $targets)) AS language
+),
+stand_ins AS (
+    SELECT -row_number() OVER (ORDER BY language)::INTEGER AS run_id, language, 0 AS seed, 'main' AS phase, 'missing' AS status
+    FROM (FROM development UNION SELECT unnest($targets) EXCEPT SELECT language FROM known WHERE phase = 'main')
+),
+recordings AS (
+    SELECT run_id, max(epoch) AS last_epoch
+    FROM score_values
+    WHERE split = $select_split AND metric = $select_metric
+    GROUP BY run_id
+)
+SELECT run_id, $task AS task, language, seed, phase, language IN (FROM development) AS is_dev_language,
+       status, last_epoch AS last_dev_epoch
+FROM (FROM known UNION ALL FROM stand_ins) LEFT JOIN recordings USING (run_id)

@@ -1,0 +1,200 @@
+"""What is replayed: a task, the scores that policies see, and the scores that are reported."""
+
+import logging
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import duckdb
+
+from warehouse.errors import ReplayError
+from warehouse.records import TaskRecord, read_tasks, require_task
+
+from .sql_text import literal
+
+log = logging.getLogger(__name__)
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_ACCURACY = ("accuracy", "acc")
+
+
+class NotInTask(ReplayError):
+    """The task lacks what was asked for. Where other tasks have it, this one is passed over."""
+
+
+class Series(NamedTuple):
+    split: str
+    metric: str
+
+    def __str__(self) -> str:
+        return f"{self.split}/{self.metric}"
+
+
+@dataclass(frozen=True)
+class Study:
+    record: TaskRecord
+    selected: Series
+    reported: Series
+    directions: dict[str, bool | None]  # metric -> whether higher is better
+    # Why no policy can select on `selected`. Those that read no dev score still work.
+    selection_problem: str | None = None
+
+    @property
+    def task(self) -> str:
+        return self.record.task
+
+    @property
+    def unit(self) -> str:
+        return self.record.unit
+
+    @property
+    def dev_only(self) -> bool:
+        """Whether the reported scores are dev scores, and not those of a held-out set."""
+        return self.reported.split in ("dev", self.selected.split)
+
+    @property
+    def selects_on_accuracy(self) -> bool:
+        return self.selected.metric.lower() in _ACCURACY
+
+    @property
+    def reports_accuracy(self) -> bool:
+        return self.reported.metric.lower() in _ACCURACY
+
+    @property
+    def loss_metric(self) -> str:
+        losses = [metric for metric in self.directions if "loss" in metric.lower()]
+        return losses[0] if len(losses) == 1 else "loss"
+
+    @property
+    def higher_is_better(self) -> bool:
+        """The direction of the reported metric."""
+        return self.direction(self.reported) > 0
+
+    def direction(self, series: Series) -> int:
+        """1 where higher is better, else -1."""
+        higher = self.directions.get(series.metric)
+        if higher is None:
+            task, metric = shlex.quote(self.task), shlex.quote(series.metric)
+            raise ReplayError(
+                f"{self.task}: it is not known whether higher or lower {series.metric} is better. Say so once with "
+                f"`replay import --task {task} --higher-is-better {metric}` (or --lower-is-better)."
+            )
+        return 1 if higher else -1
+
+
+def studies(
+    db: duckdb.DuckDBPyConnection,
+    task: str | None = None,
+    metric: str | None = None,
+    select_on: str | None = None,
+) -> list[Study]:
+    """The named task, or else every task that has the metrics."""
+    records = list(read_tasks(db).values()) if task is None else [require_task(db, task)]
+    if not records:
+        raise ReplayError("The warehouse has no tasks yet. Add runs with `replay import` or `replay sweep`.")
+    return for_each(records, lambda record: _study(db, record, metric, select_on))
+
+
+def for_each(tasks: Iterable[Task], work: Callable[[Task], Result]) -> list[Result]:
+    """The work done on each task that has what it needs. If none has, that is an error."""
+    results, lacking = [], []
+    for task in tasks:
+        try:
+            results.append(work(task))
+        except NotInTask as error:
+            lacking.append(str(error))
+    if not results:
+        raise ReplayError("\n".join(lacking))
+    for message in lacking:
+        log.warning("Left out: %s", message)
+    return results
+
+
+class _Recorded:
+    """Which series a task has. Asking for one is quick; listing them reads every score."""
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, task: str) -> None:
+        self.db, self.task = db, task
+        self.scores = (
+            f"FROM score_values WHERE run_id IN (SELECT run_id FROM run_index WHERE task = {literal(task)})"
+        )
+
+    def __contains__(self, series: Series) -> bool:
+        wanted = f"split = {literal(series.split)} AND metric = {literal(series.metric)}"
+        return bool(self.db.execute(f"SELECT 1 {self.scores} AND {wanted} LIMIT 1").fetchall())
+
+    def all(self) -> list[Series]:
+        rows = self.db.execute(f"SELECT DISTINCT split, metric {self.scores} ORDER BY ALL").fetchall()
+        return [Series(*row) for row in rows]
+
+    def listing(self) -> str:
+        return ", ".join(map(str, self.all()))
+
+    def find(self, name: str, splits: tuple[str, ...]) -> Series:
+        """`name` as a metric of the first of these splits that has it, or else as SPLIT/METRIC."""
+        candidates = [Series(split, name) for split in splits]
+        candidates += [Series(name[: cut.start()], name[cut.end() :]) for cut in re.finditer("/", name)]
+        for series in candidates:
+            if series in self:
+                return series
+        if not self.all():
+            raise NotInTask(f"{self.task} has no scores yet.")
+        raise NotInTask(
+            f"{self.task} has no {' or '.join(splits)} metric {name!r}. It has: {self.listing()}."
+        )
+
+
+def _study(
+    db: duckdb.DuckDBPyConnection, record: TaskRecord, metric: str | None, select_on: str | None
+) -> Study:
+    task, recorded = record.task, _Recorded(db, record.task)
+    directions = dict(
+        db.execute(f"SELECT metric, higher_is_better FROM metrics WHERE task = {literal(task)}").fetchall()
+    )
+    selected = None if select_on is None else recorded.find(select_on, ("dev",))
+    if selected and "test" in re.findall("[a-z]+", selected.split.lower()):
+        raise ReplayError(
+            f"Policies cannot select on {selected}: picking by test scores gives an upper bound, not a result. "
+            "The policy `oracle` gives that bound, marked as one."
+        )
+    splits = ("test", selected.split if selected else "dev")
+    if metric is None:
+        metric = _default_metric(recorded, list(directions), selected)
+    reported = recorded.find(metric, splits)
+    problem = None
+    if selected is None:
+        selected = Series("dev", reported.metric)
+        if selected not in recorded:
+            problem = (
+                f"{task} has no {selected} to select on. Name another with --select-on, or use a policy that "
+                f"needs no dev scores. It has: {recorded.listing()}."
+            )
+    return Study(record, selected, reported, directions, problem)
+
+
+def _default_metric(recorded: _Recorded, names: list[str], selected: Series | None) -> str:
+    splits = ("test", selected.split if selected else "dev")
+    for name in sorted((name for name in names if name.lower() in _ACCURACY), key=len, reverse=True):
+        if any(Series(split, name) in recorded for split in splits):
+            return name
+    if selected:
+        return selected.metric
+    for split in ("dev", "test"):
+        found = [name for name in names if Series(split, name) in recorded]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise ReplayError(
+                f"{recorded.task} has several {split} metrics and no accuracy: {', '.join(sorted(found))}. "
+                "Choose one with --metric (and the task with --task)."
+            )
+    if not recorded.all():
+        raise NotInTask(f"{recorded.task} has no scores yet.")
+    raise NotInTask(
+        f"{recorded.task} has no dev or test scores. Choose what to select on with --select-on SPLIT/METRIC, "
+        f"and what to report with --metric. It has: {recorded.listing()}."
+    )

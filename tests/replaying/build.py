@@ -1,0 +1,81 @@
+"""Small warehouses, made by plain inserts."""
+
+from dataclasses import dataclass, field
+
+from replay.sql_text import literal
+from warehouse.database import writing
+
+
+@dataclass
+class Run:
+    """Curves are lists from epoch 1, or dictionaries by epoch."""
+
+    language: str
+    dev: list | dict = ()
+    test: list | dict = ()
+    seed: int = 0
+    phase: str = "main"
+    status: str = "complete"
+    loss: list | dict = ()
+    other: dict = field(default_factory=dict)  # (split, metric) -> curve
+    outcomes: dict = field(default_factory=dict)  # split -> a curve of bit strings
+
+
+def points(curve):
+    return dict(curve) if isinstance(curve, dict) else dict(enumerate(curve, start=1))
+
+
+def peak(epoch, length):
+    """A curve whose only best value is at `epoch`."""
+    return [0.9 if at == epoch else 0.1 for at in range(1, length + 1)]
+
+
+def ramp(length):
+    """A test curve that tells which epoch was scored: a thousandth of it."""
+    return [at / 1000 for at in range(1, length + 1)]
+
+
+def add_task(root, runs, **options):
+    with writing(root) as db:
+        insert_task(db, runs, **options)
+    return root
+
+
+def insert_task(
+    db, runs, task="t", metric="accuracy", higher=True, rule=(None, None), dev_languages=None, unit="epoch",
+    command=None, directions=None,
+):  # fmt: skip
+    values = ", ".join(map(literal, [task, unit, *rule, dev_languages, command]))
+    db.execute(
+        f"INSERT INTO tasks (task, unit, rule_epochs, rule_extend, dev_languages, command) VALUES ({values})"
+    )
+    for name, direction in ({"loss": False, metric: higher} | (directions or {})).items():
+        db.execute("INSERT INTO metrics VALUES (?, ?, ?)", [task, name, direction])
+    [(first,)] = db.execute("SELECT coalesce(max(run_id), 0) + 1 FROM run_index").fetchall()
+    index, scores, outcomes = [], [], []
+    for run_id, run in enumerate(runs, start=first):
+        index.append([run_id, task, run.language, run.seed, run.phase, run.status, None, "import", "{}"])
+        series = {
+            ("dev", metric): run.dev,
+            ("test", metric): run.test,
+            ("train", "loss"): run.loss,
+        } | run.other
+        for (split, name), curve in series.items():
+            # Backwards, so that no policy gets away with relying on the order of rows.
+            curve = dict(reversed(points(curve).items()))
+            scores.append(
+                [run_id, split, name, str(list(curve)), str([float(value) for value in curve.values()])]
+            )
+        for split, curve in run.outcomes.items():
+            outcomes += [[run_id, split, epoch, bits] for epoch, bits in points(curve).items()]
+    db.execute(f"INSERT INTO run_index {_values(index)}")
+    db.execute(
+        f"""INSERT INTO score_values SELECT a, b, c, unnest(d::BIGINT[]), unnest(e::DOUBLE[])
+            FROM ({_values(scores)}) AS listed(a, b, c, d, e)"""
+    )
+    if outcomes:
+        db.execute(f"INSERT INTO outcomes {_values(outcomes)}")
+
+
+def _values(rows):
+    return "VALUES " + ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
