@@ -105,9 +105,11 @@ def _encode(encoder: Any, sources: Sequence[Sequence[int]]) -> tuple[Tensor, ...
         layout.sequence * longest + layout.step,
     )
     embedded = encoder.embeddings(symbols.view(1, -1, 1))[0]  # [N, embedding]
-    from_input, from_state, input_bias, state_bias = map(torch.stack, zip(*lstm.all_weights, strict=True))
+    # Biases are added before they are stacked. The other way round, their gradients would share memory.
+    directions = [(*weights, bias_ih + bias_hh) for *weights, bias_ih, bias_hh in lstm.all_weights]
+    from_input, from_state, bias = map(torch.stack, zip(*directions, strict=True))
     both_ways = torch.stack([embedded, embedded.index_select(0, mirror)])
-    gates = torch.baddbmm((input_bias + state_bias)[:, None], both_ways, from_input.mT)
+    gates = torch.baddbmm(bias[:, None], both_ways, from_input.mT)
     hidden, cells = _Encoder.apply(gates, from_state, layout.sizes)  # [2, N, H / 2]
     forwards, backwards = hidden.unbind()
     memory = torch.cat([forwards, backwards.index_select(0, mirror)], dim=1)
