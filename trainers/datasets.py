@@ -92,16 +92,17 @@ def _read_pairs(data: DataFormat, path: Path, limit: int = 0) -> list[Example]:
     for row in prepare_rows(read_rows(path, data), data.preparation):
         if isinstance(row, Skipped):
             skipped.append(row)
-        elif gap := _gap(data, row, need_target=True):
-            skipped.append(gap)
-        else:
-            cells = row[1:]
-            if cells not in known:
-                answer = _symbols(row.target, data.target_separator, path, row.line)
-                known[cells] = Example(_source(data, path, row), (answer,))
-            pairs.append(known[cells])
-            if len(pairs) == limit:
-                break
+            continue
+        cells = row[1:]
+        if cells not in known:
+            if gap := _gap(data, row, need_target=True):
+                skipped.append(gap)
+                continue
+            answer = _symbols(row.target, data.target_separator, path, row.line)
+            known[cells] = Example(_source(data, path, row), (answer,))
+        pairs.append(known[cells])
+        if len(pairs) == limit:
+            break
     _report(path, len(pairs), skipped)
     return pairs
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from .rows import Row, Skipped
+from .rows import Row, Skipped, most
 
 _DIGIT = re.compile(r"\d")
 _SPACED = re.compile(r"\S(?: +\S)+")
@@ -27,14 +27,20 @@ def _historical(rows: Iterable[Row | Skipped], keep_all: bool) -> Iterator[Row |
     for row in rows:
         if isinstance(row, Skipped):
             yield row
-        elif keep_all or (_is_word(row.source) and _is_word(row.target)):
-            source, target = _folded(row.source), _folded(row.target)
-            if source == target:
-                source = target = _DIGIT.sub("0", source)
-            yield Row(row.line, source, target, row.tags)
+        else:
+            source, target, are_words = _historical_pair(row.source, row.target)
+            if are_words or keep_all:
+                yield Row(row.line, source, target, row.tags)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**14)
+def _historical_pair(source: str, target: str) -> tuple[str, str, bool]:
+    source, target = _folded(source), _folded(target)
+    if source == target:
+        source = target = _DIGIT.sub("0", source)
+    return source, target, _is_word(source) and _is_word(target)
+
+
 def _is_word(text: str) -> bool:
     return any(not unicodedata.category(character).startswith("P") for character in text)
 
@@ -55,8 +61,7 @@ def _names(rows: Sequence[Row | Skipped]) -> Iterator[Row | Skipped]:
 
 
 def _is_spaced(column: Sequence[str]) -> bool:
-    words = [cell for cell in column if len(cell) > 1]
-    return 2 * sum(_SPACED.fullmatch(word) is not None for word in words) > len(words)
+    return most(_SPACED.fullmatch(cell) is not None for cell in column if len(cell) > 1)
 
 
 def _unspaced(text: str) -> str:

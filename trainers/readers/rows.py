@@ -1,5 +1,6 @@
 """What a reader gives for each line of a file."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -17,3 +18,8 @@ class Skipped(NamedTuple):
     reason: str
     # A title or header, which is no sign of a damaged file.
     is_heading: bool = False
+
+
+def most(verdicts: Iterable[bool]) -> bool:
+    """Whether over half hold. A file's layout is judged this way, so that a few odd rows cannot change it."""
+    return sum(1 if verdict else -1 for verdict in verdicts) > 0

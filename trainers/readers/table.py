@@ -12,7 +12,7 @@ from pathlib import Path
 from warehouse.errors import ReplayError
 
 from ..spec import DataFormat
-from .rows import Row, Skipped
+from .rows import Row, Skipped, most
 
 Splitter = Callable[[str], list[str]]
 
@@ -33,9 +33,14 @@ def table_rows(path: Path, data: DataFormat, need_target: bool) -> Iterator[Row 
     sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
     columns: Sequence[str] = data.columns
     split = _splitter(path, lines, sample, columns, need_target)
-    if not need_target and _lacks_target(list(map(split, sample)), columns):
-        columns = [role for role in columns if role != "target"]
+    sample_cells = list(map(split, sample))
     fewest = _required_width(columns)
+    if not need_target and columns[fewest - 1] == "target":
+        fewest -= 1  # As the last column, each row may have it or not.
+    elif not need_target and most(_filled(cells) < fewest for cells in sample_cells):
+        columns, fewest = [role for role in columns if role != "target"], fewest - 1
+    if "tags" in columns:
+        _check_tag_column(path, sample_cells, columns, data.tag_separator)
 
     is_first = True
     for number, line in enumerate(lines, start=1):
@@ -81,8 +86,22 @@ def _filled(cells: Sequence[str]) -> int:
     return max((place for place, cell in enumerate(cells, start=1) if cell.strip()), default=0)
 
 
-def _lacks_target(sample: Sequence[list[str]], columns: Sequence[str]) -> bool:
-    return 2 * sum(_filled(cells) < _required_width(columns) for cells in sample) > len(sample)
+def _check_tag_column(
+    path: Path, sample: Sequence[list[str]], columns: Sequence[str], separator: str
+) -> None:
+    """Shared tasks disagree on the order: some years have lemma, form, tags, and others lemma, tags, form."""
+    tagged = [
+        place
+        for place, role in enumerate(columns)
+        if role != "ignore" and most(separator in cells[place] for cells in sample if place < len(cells))
+    ]
+    expected = columns.index("tags")
+    # Spaces prove nothing: words and spaced symbols have them too.
+    if separator.strip() and tagged and expected not in tagged:
+        raise ReplayError(
+            f"{path}: the tags seem to be in column {tagged[0] + 1}, but the task reads "
+            f"{', '.join(columns)}. Reorder the columns, or set data.columns in a spec."
+        )
 
 
 def _splitter(
@@ -96,7 +115,7 @@ def _splitter(
     fitting = [
         separator
         for separator in _OTHER_SEPARATORS
-        if 2 * sum(_filled(_split_csv(line, separator)) in widths for line in sample) > len(sample)
+        if most(_filled(_split_csv(line, separator)) in widths for line in sample)
     ]
     if len(fitting) == 1:
         return lambda line: _split_csv(line, fitting[0])
