@@ -14,7 +14,7 @@ from .readers.preparation import prepare_rows
 from .readers.rows import Row, Skipped
 from .spec import DataFormat, TaskSpec
 
-# Symbols in a source, a target or a list of tags. The longest in the paper's data has 60.
+# Symbols in a source, a target or a list of tags. The longest form in the paper's data has 60.
 MAX_SYMBOLS = 250
 # A file is refused when more rows than this are unusable, and they are over a tenth of it.
 _TOLERATED_ROWS = 5

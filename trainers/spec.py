@@ -84,6 +84,9 @@ class DataFormat(_Section):
         return columns
 
 
+_TABLES: dict[str, type[BaseModel]] = {"files": Files, "data": DataFormat}
+
+
 class TaskSpec(_Section):
     """Everything that defines an experiment but its languages and seeds. A limit of 0 is no limit."""
 
@@ -189,7 +192,7 @@ def _explained(error: ValidationError, origin: str, section: type[BaseModel], *p
     for problem in error.errors():
         keys = [key for key in problem["loc"] if isinstance(key, str)]
         if problem["type"] == "extra_forbidden":
-            owner = {"files": Files, "data": DataFormat}[keys[0]] if len(keys) > 1 else section
+            owner = _TABLES[keys[0]] if len(keys) > 1 else section
             reason = _unknown_key(keys[-1], list(owner.model_fields))
         elif problem["type"] == "missing":
             reason = "is missing."

@@ -38,6 +38,14 @@ def test_norm_languages_are_named_and_their_parts_joined_in_name_order(tmp_path)
     assert words(load_dataset(load_spec("norm", ["train_limit=2"]), tmp_path, "spanish").train) == ["a", "a"]
 
 
+def test_a_language_with_a_stem_may_also_go_by_its_own_name(tmp_path):
+    write(tmp_path, "swedish.{}.txt", "a\tb\n")
+    assert words(load_dataset(load_spec("norm"), tmp_path, "swedish").dev) == ["a"]
+    write(tmp_path, "swedish-gaw.{}.txt", "a\tb\n")
+    with pytest.raises(ReplayError, match="more than one train set"):
+        load_dataset(load_spec("norm"), tmp_path, "swedish")
+
+
 def test_the_dev_sample_depends_on_the_language_name_alone(tmp_path):
     write_morph(tmp_path, "old-norse")
     write_morph(tmp_path, "norse")

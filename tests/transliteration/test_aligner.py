@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from trainers.models import aligner
 from trainers.models.aligner import align
+from warehouse.errors import ReplayError
 
 from .cipher import SPELLING, examples
 
@@ -32,6 +33,11 @@ def test_every_alignment_is_monotonic_and_complete(pairs):
         assert len(reads) == len(target)
         assert reads == sorted(reads)
         assert 0 <= reads[0] <= reads[-1] <= len(source)
+
+
+def test_a_vocabulary_of_words_is_refused():
+    with pytest.raises(ReplayError, match="limit of 4,000,000"):
+        align([((f"a{number}",), (f"b{number}",)) for number in range(2001)])
 
 
 def every_path(source, target):

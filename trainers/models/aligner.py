@@ -11,6 +11,8 @@ from typing import NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from warehouse.errors import ReplayError
+
 from ..examples import Symbols
 from .base import chunks, sorted_symbols
 
@@ -20,6 +22,7 @@ _SMOOTHING = 1e-3
 # The best path is found in whole multiples of this, so that equal paths tie exactly on every machine.
 _RESOLUTION = 1e-4
 _PAIRS_PER_BATCH = 128
+_MAX_SUBSTITUTIONS = 4_000_000
 _NOTHING = 0
 
 
@@ -35,6 +38,11 @@ def align(pairs: Sequence[tuple[Symbols, Symbols]]) -> list[list[int]]:
     """For each symbol of each target, how many source symbols have been read when it is written."""
     sources, source_kinds = _numbered([source for source, _ in pairs])
     targets, target_kinds = _numbered([target for _, target in pairs])
+    if source_kinds * target_kinds > _MAX_SUBSTITUTIONS:
+        raise ReplayError(
+            f"{source_kinds:,} source symbols times {target_kinds:,} target symbols is past the aligner's "
+            f"limit of {_MAX_SUBSTITUTIONS:,}. Split the text into smaller symbols, or use another model."
+        )
     by_length = sorted(range(len(pairs)), key=lambda index: len(sources[index]) + len(targets[index]))
     batches = [_batch(indices, sources, targets) for indices in chunks(by_length, _PAIRS_PER_BATCH)]
 
@@ -44,7 +52,7 @@ def align(pairs: Sequence[tuple[Symbols, Symbols]]) -> list[list[int]]:
         counts = _expected_counts(_log_probabilities(counts), batches) + _SMOOTHING
     edits = (_log_probabilities(counts) / _RESOLUTION).round().long()
 
-    alignments = {}
+    alignments: dict[int, list[int]] = {}
     for batch in batches:
         alignments.update(zip(batch.indices, _best_paths(edits, batch), strict=True))
     return [alignments[index] for index in range(len(pairs))]

@@ -141,7 +141,7 @@ class HardAttention(Model[HardAttentionSettings, Item]):
 
     @torch.no_grad()
     def decode(self, prepared: Sequence[_Words]) -> list[Symbols]:
-        outputs = {}
+        outputs: dict[int, Symbols] = {}
         for words in prepared:
             outputs.update(zip(words.indices, map(self._written, self._act(words).tolist()), strict=True))
         return [outputs[index] for index in range(len(outputs))]
@@ -219,4 +219,5 @@ def _padded(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
 
 def _at(states: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
     """[words, source, hidden] at [words, actions] gives [words, actions, hidden]."""
-    return states.gather(1, places[:, :, None].expand(-1, -1, states.shape[2]))
+    # Not `gather`: on CUDA its gradient is summed in no fixed order.
+    return states[torch.arange(len(states), device=states.device)[:, None], places]

@@ -25,9 +25,11 @@ def languages_in(files: Files, folder: Path) -> list[str]:
 
 def split_files(files: Files, folder: Path, language: str, split: str) -> list[Path]:
     """The parts of one split, in the order in which they are joined."""
-    stem = files.stems.get(language, glob.escape(language))
+    own_stem = glob.escape(language)
+    stem = files.stems.get(language, own_stem)
     patterns: tuple[str, ...] = getattr(files, split)
-    found = [paths for pattern in patterns if (paths := _matching(folder, pattern, stem))]
+    matches = {tuple(_matching(folder, pattern, one)) for pattern in patterns for one in (stem, own_stem)}
+    found = sorted(filter(None, matches))
     if not found:
         expected = " or ".join(pattern.replace(LANGUAGE, stem) for pattern in patterns)
         raise ReplayError(f"{language} has no {split} file in {folder}: expected {expected}.")
@@ -35,7 +37,7 @@ def split_files(files: Files, folder: Path, language: str, split: str) -> list[P
     if len(found) > 1 or len({path.name for path in found[0]}) < len(found[0]):
         rivals = ", ".join(str(path) for paths in found for path in paths)
         raise ReplayError(f"{language} has more than one {split} set: {rivals}. Move all but one away.")
-    return found[0]
+    return list(found[0])
 
 
 def _matching(folder: Path, pattern: str, stem: str) -> list[Path]:
