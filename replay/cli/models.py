@@ -1,3 +1,140 @@
+"""The commands that use stored weights: checkout, predict and rescore."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from warehouse.errors import ReplayError
+
+from .options import Format, Metric, SelectOn, TableFormat, Warehouse
+from .output import print_table
+from .training import Device, Workers
+
 commands = typer.Typer()
+log = logging.getLogger(__name__)
+
+Task = Annotated[str | None, typer.Option(help="Needed where several tasks fit.")]
+Seed = Annotated[int | None, typer.Option(help="Needed where the language has several seeds.")]
+
+
+@commands.command()
+def checkout(
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help="Such as devset or fixed:324.")],
+    language: Annotated[str, typer.Option(help="The language whose model you want.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Default: ./TASK-LANGUAGE-seedS-epochE."),
+    ] = None,
+    task: Task = None,
+    seed: Seed = None,
+    metric: Metric = None,
+    select_on: SelectOn = None,
+    warehouse: Warehouse = None,
+) -> None:
+    """Write the model that a policy picks to a folder, and print the folder's name.
+
+    For an imported run, print the name that its log gives the checkpoint.
+
+    \b
+    Examples:
+      replay checkout devset --language icelandic -o icelandic-model
+      replay checkout patience:5 --language finnish --task morph --seed 2
+    """
+    from ..checkout import checkout
+    from ..choosing import choose
+
+    choice = choose(
+        policy, language, warehouse=warehouse, task=task, seed=seed, metric=metric, select_on=select_on
+    )
+    print(checkout(choice, output))
+
+
+@commands.command()
+def predict(
+    policy: Annotated[
+        str, typer.Argument(metavar="POLICY|DIR", help="A policy, or a folder that `replay checkout` wrote.")
+    ],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Rows like the task's, with or without answers.")
+    ],
+    language: Annotated[str | None, typer.Option(help="The model's language. Needed with a policy.")] = None,
+    task: Task = None,
+    seed: Seed = None,
+    metric: Metric = None,
+    select_on: SelectOn = None,
+    device: Device = "cpu",
+    table_format: Format = TableFormat.table,
+    warehouse: Warehouse = None,
+) -> None:
+    """Run the model that a policy picks, or a checked-out one, on new input.
+
+    \b
+    Examples:
+      replay predict devset --language icelandic words.txt
+      replay predict icelandic-model words.txt --format csv
+    """
+    if not file.is_file():
+        raise ReplayError(f"{file} is not a file. The policy or folder comes first, and then the input file.")
+    if language is None:
+        if not Path(policy).is_dir():
+            raise ReplayError(f"{policy} is not a checked-out folder. With a policy, add --language.")
+        if any(option is not None for option in (task, seed, metric, select_on)):
+            raise ReplayError("A folder holds one model. Leave out --task, --seed, --metric and --select-on.")
+        from trainers.checkout import load_checkout
+
+        blueprint, model = load_checkout(Path(policy), device)
+    else:
+        from trainers.checkout_layout import SETTINGS
+
+        from ..choosing import choose
+
+        if Path(policy, SETTINGS).is_file():
+            raise ReplayError(
+                f"{policy} is a checked-out folder, which holds one model. Leave out --language."
+            )
+        choice = choose(
+            policy, language, warehouse=warehouse, task=task, seed=seed, metric=metric, select_on=select_on
+        )
+        choice.require_model()
+        log.info("%s.", choice)
+        from trainers.stored import load_model
+
+        blueprint, model = load_model(choice.root, choice.key, choice.epoch, device)
+
+    import polars as pl
+
+    from trainers.checkout import predict
+
+    rows = predict(blueprint.spec, model, file)
+    print_table(pl.DataFrame(rows, schema=["source", "prediction"], orient="row"), table_format)
+
+
+@commands.command()
+def rescore(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="Rows like the task's. {language} stands for each language.")
+    ],
+    split: Annotated[str, typer.Option(metavar="NAME", help="The new split's name.")],
+    language: Annotated[
+        str | None, typer.Option(help="The file's language, where the task has several.")
+    ] = None,
+    task: Task = None,
+    workers: Workers = None,
+    device: Device = "cpu",
+    warehouse: Warehouse = None,
+) -> None:
+    """Score every stored checkpoint on new data, as a new split. The same command resumes it.
+
+    \b
+    Examples:
+      replay rescore letters.tsv --split letters --language icelandic
+      replay rescore 'news/{language}.tsv' --split news --task morph
+      replay compare devset devlang --metric news/accuracy
+    """
+    from trainers.rescore import rescore
+    from warehouse.layout import locate
+
+    rescore(locate(warehouse), file, split, task=task, language=language, workers=workers, device=device)
+    log.info("Report it with --metric %s/accuracy, or select on it with --select-on.", split)

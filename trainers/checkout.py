@@ -1,0 +1,80 @@
+"""Using a trained model: loading a checked-out folder, and predicting."""
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+import torch
+from safetensors import SafetensorError
+
+from warehouse.checkpoints import Weights
+from warehouse.errors import DamagedFile, ReplayError
+
+from .checkout_layout import FORMAT, SETTINGS, VOCABULARY, WEIGHTS
+from .datasets import read_sources
+from .models.base import Model
+from .models.opennmt import OpenNmt
+from .spec import TaskSpec
+from .stored import Blueprint, load_weights
+
+
+def translator_file(blueprint: Blueprint, weights: Weights) -> bytes:
+    """The model as `onmt_translate` takes it."""
+    model = blueprint.build()
+    assert isinstance(model, OpenNmt)
+    load_weights(model, weights)
+    file = io.BytesIO()
+    torch.save(model.translator_checkpoint(), file)
+    return file.getvalue()
+
+
+def load_checkout(folder: Path, device: str = "cpu") -> tuple[Blueprint, Model[Any, Any]]:
+    settings = _read_json(folder / SETTINGS)
+    if not isinstance(settings.get("format"), int):
+        raise ReplayError(f"{folder / SETTINGS} was not written by `replay checkout`.")
+    if settings["format"] > FORMAT:
+        raise ReplayError(f"A newer version of replay wrote {folder}. Upgrade it.")
+    if "spec" not in settings:
+        raise ReplayError(
+            f"{folder} holds weights from your own training loop. Load them with your own code."
+        )
+    spec = TaskSpec.from_record(settings.get("task", folder.name), settings["spec"])
+    blueprint = Blueprint(spec, _read_json(folder / VOCABULARY))
+    try:
+        model = blueprint.build(device)
+    except KeyError as error:
+        raise _damaged(folder / VOCABULARY, f"it lacks {error}") from None
+    try:
+        load_weights(model, safetensors.numpy.load_file(folder / WEIGHTS))
+    except (SafetensorError, FileNotFoundError, DamagedFile) as error:
+        raise _damaged(folder / WEIGHTS, error) from None
+    return blueprint, model.eval()
+
+
+def predict(spec: TaskSpec, model: Model[Any, Any], path: Path) -> list[tuple[str, str]]:
+    """Source and prediction for each row of a file, spelled as in the `predictions` view."""
+    sources = read_sources(spec, path)
+    distinct = list(dict.fromkeys(sources))
+    with torch.no_grad():
+        outputs = dict(zip(distinct, model.decode(model.prepare(distinct)), strict=True))
+    return [(spec.show_source(source), spec.show_target(outputs[source])) for source in sources]
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise ReplayError(f"{path.parent} has no {path.name}. Name a folder that `replay checkout` wrote.")
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise _damaged(path, error) from None
+    if not isinstance(content, dict):
+        raise _damaged(path, "it is not a JSON object")
+    return content
+
+
+def _damaged(path: Path, cause: object) -> DamagedFile:
+    return DamagedFile(
+        f"Cannot use {path}: {str(cause).rstrip('.')}. Check the model out again, to a new folder."
+    )
