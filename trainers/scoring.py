@@ -26,7 +26,9 @@ class Scorer:
     give the same predictions whatever it is scored along with.
     """
 
-    def __init__(self, model: Model[Any, Any], spec: TaskSpec, splits: Mapping[str, Sequence[Example]]) -> None:
+    def __init__(
+        self, model: Model[Any, Any], spec: TaskSpec, splits: Mapping[str, Sequence[Example]]
+    ) -> None:
         self._model, self._spec = model, spec
         self._counts = {split: Counter(examples) for split, examples in splits.items()}
         self._sources = {
@@ -47,7 +49,9 @@ class Scorer:
         evaluation = Evaluation({}, {})
         for split, counts in self._counts.items():
             with torch.no_grad():
-                outputs = dict(zip(self._sources[split], self._model.decode(self._prepared[split]), strict=True))
+                outputs = dict(
+                    zip(self._sources[split], self._model.decode(self._prepared[split]), strict=True)
+                )
             texts, right, distance = [], 0, 0
             for example, row in zip(counts, self.rows[split], strict=True):
                 output = outputs[example.source]

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from pathlib import Path
 
 import typer
 
@@ -36,7 +37,19 @@ class _Notices(logging.Handler):
 _NOTICES = _Notices()
 
 
+def _prefer_own_trainers() -> None:
+    """With `python -m` or PYTHONPATH, a user's own `trainers` would hide ours, in workers too."""
+    home = Path(__file__).resolve().parents[2]
+
+    def hides_ours(entry: str) -> bool:
+        folder = Path(entry).resolve()
+        return folder != home and any((folder / name).exists() for name in ("trainers", "trainers.py"))
+
+    sys.path.sort(key=hides_ours)
+
+
 def main() -> None:
+    _prefer_own_trainers()
     for package in ("replay", "trainers", "warehouse"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)

@@ -136,8 +136,12 @@ def sweep(
     )
     if dry_run:
         _print_estimates(_sweep(request, workers, cluster), table_format)
-    else:
+        return
+    try:
         _sweep(request, workers, cluster).run()
+    except KeyboardInterrupt:
+        print("Stopped. Every finished epoch is kept, and the same command carries on.", file=sys.stderr)
+        raise
 
 
 def _names(text: str | None, option: str) -> list[str] | None:

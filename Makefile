@@ -1,0 +1,45 @@
+# Every target installs what it needs into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint bench
+
+demo: .venv/with-train
+	$(BIN)/replay demo --warehouse replay-demo
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/with-peers
+	$(BIN)/python -m benchmarks.transl --data $(DATA)
+	$(BIN)/python -m benchmarks.morph --data $(DATA)
+	$(BIN)/python -m benchmarks.norm --data $(DATA)
+	$(BIN)/python -m benchmarks.workers --data $(DATA)
+	$(BIN)/python -m benchmarks.policies
+	$(BIN)/python -m benchmarks.importing
+	$(BIN)/python -m benchmarks.report
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-train: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[train]"
+	touch $@
+
+.venv/with-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[train,cluster,tensorboard,dev]"
+	touch $@
+
+# yoyodyne's own pins would replace torch, so it comes without them.
+.venv/with-peers: .venv/with-dev benchmarks/peers.txt
+	$(INSTALL) --requirement benchmarks/peers.txt
+	$(INSTALL) --no-deps yoyodyne==0.5.27
+	touch $@

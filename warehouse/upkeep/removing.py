@@ -1,0 +1,48 @@
+"""Dropping a task, and pruning checkpoints."""
+
+import shutil
+from collections.abc import Mapping, Set
+from pathlib import Path
+
+from .. import task_log
+from ..database import writing
+from ..errors import RunBusy
+from ..layout import RunKey, task_folder
+from ..records import require_task
+from ..run_log import RunLog, is_busy
+from ..schema import RUN_TABLES
+
+
+def drop_task(root: Path, task: str) -> None:
+    folder = task_folder(root, task)
+    dropped = root / f"dropped-{folder.name}"
+    with task_log.declaring(root), writing(root) as db:
+        require_task(db, task)
+        keys = db.execute(
+            "SELECT task, language, seed, phase FROM run_index WHERE task = ?", [task]
+        ).fetchall()
+        if busy := [key for key in map(RunKey._make, keys) if is_busy(root, key)]:
+            raise RunBusy(f"{busy[0]} is being trained. Stop that first; nothing was dropped.")
+        for table in RUN_TABLES:
+            db.execute(
+                f"DELETE FROM {table} WHERE run_id IN (SELECT run_id FROM run_index WHERE task = ?)", [task]
+            )
+        for table in ("run_index", "metrics", "tasks"):
+            db.execute(f"DELETE FROM {table} WHERE task = ?", [task])
+        db.execute(
+            "DELETE FROM journals WHERE starts_with(path, ?)", [f"{folder.relative_to(root).as_posix()}/"]
+        )
+        # Out of the way before the commit, or the next reader would fold the journals in again.
+        if folder.exists():
+            shutil.rmtree(dropped, ignore_errors=True)
+            folder.rename(dropped)
+    if dropped.exists():
+        shutil.rmtree(dropped)
+
+
+def prune(root: Path, kept: Mapping[RunKey, Set[int]]) -> None:
+    """Delete these runs' checkpoints, but for the epochs given. Scores and training states stay."""
+    # Keeping an epoch rewrites it whole, so runs that keep none go first and make room.
+    for key in sorted(kept, key=lambda key: len(kept[key])):
+        with RunLog(root, key) as run:
+            run.keep_checkpoints(kept[key] & run.history.frames.keys())
