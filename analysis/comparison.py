@@ -16,8 +16,13 @@ from . import statistics
 _NOISE = 1e-12
 
 
-def summarize(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
-    """A row per policy. The first is the baseline. Every language weighs the same, whatever its seeds."""
+def summarize(
+    picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool, *, infer: bool = True
+) -> pl.DataFrame:
+    """A row per policy. The first is the baseline. Every language weighs the same, whatever its seeds.
+
+    Without `infer`, the slow columns (interval and test) stay empty.
+    """
     paired = _paired(picks, policies, higher_is_better)
     languages = _language_means(paired)
     gain = pl.col("delta") * (1 if higher_is_better else -1)
@@ -42,7 +47,7 @@ def summarize(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bo
         .with_columns(pl.col(counts).fill_null(0).cast(pl.Int64))
     )
     total = picks.select("language", "seed").n_unique()
-    return table.hstack(_inference(table["differences"].to_list())).select(
+    return table.hstack(_inference(table["differences"].to_list(), infer)).select(
         "policy", "runs", "languages", "value", "delta", "max_delta", "better", "equal", "worse",
         "ci_low", "ci_high", "p_value", "regret", "epochs", "draw_sd", (total - pl.col("runs")).alias("left_out"),
         "exhausted", "p_uncorrected", pl.lit(policies[0]).alias("baseline"), "baseline_score", "note",
@@ -63,11 +68,16 @@ def by_language(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: 
     )  # fmt: skip
 
 
+def language_means(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
+    """Each language's means over its paired seeds, and `delta` from the baseline, for each policy."""
+    return _language_means(_paired(picks, policies, higher_is_better))
+
+
 def _paired(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
     """The picks of runs that the baseline scored too."""
     scored = picks.filter(pl.col("value").is_not_null(), pl.col("policy").is_in(list(policies)))
     outcomes = pl.col("outcomes") if "outcomes" in picks.columns else pl.lit(None, pl.String)
-    baseline = scored.filter(policy=policies[0]).select(
+    baseline = scored.filter(pl.col("policy") == policies[0]).select(
         "language", "seed", baseline_score="value", baseline_outcomes=outcomes
     )
     regret = pl.col("oracle") - pl.col("value") if higher_is_better else pl.col("value") - pl.col("oracle")
@@ -109,12 +119,15 @@ def _spread_over_draws(paired: pl.DataFrame, *keys: str) -> pl.DataFrame:
     )
 
 
-def _inference(differences: list[list[float] | None]) -> pl.DataFrame:
+def _inference(differences: list[list[float] | None], wanted: bool) -> pl.DataFrame:
     """Intervals and tests for each policy but the first."""
     rows: list[dict[str, float | str | None]] = [{}]
     p_values: list[float | None] = [None]
     for sample in differences[1:]:
-        if sample is None or len(sample) < statistics.MIN_LANGUAGES:
+        if not wanted:
+            rows.append({})
+            p_values.append(None)
+        elif sample is None or len(sample) < statistics.MIN_LANGUAGES:
             count, needed = len(sample or []), statistics.MIN_LANGUAGES
             rows.append({"note": f"too few languages for an interval or a test ({count}; it takes {needed})"})
             p_values.append(None)

@@ -79,18 +79,17 @@ def _defused(texts: pl.Series) -> pl.Series:
 
 
 def _cells(column: pl.Series, decimals: int | None) -> list[str]:
-    show: Callable[[Any], str]
+    if column.dtype.is_nested():
+        return ["" if value is None else _visible(_nested_text(value)) for value in column.to_list()]
+    show: Callable[[Any], str] = _visible
     if column.dtype.is_float() and decimals is not None:
         show = _number_format(column, decimals)
-    elif column.dtype.is_numeric():
-        show = str
     elif column.dtype == pl.Boolean:
         show = {True: "yes", False: "no"}.__getitem__
-    elif column.dtype.is_nested():
-        return ["" if value is None else _visible(_nested_text(value)) for value in column.to_list()]
-    else:
-        show = _visible
-    return ["" if value is None else show(value) for value in column.to_list()]
+    values = column.to_list()
+    # Long columns repeat themselves, so each distinct value is written once.
+    shown = {value: "" if value is None else show(value) for value in set(values)}
+    return list(map(shown.__getitem__, values))
 
 
 def _number_format(column: pl.Series, decimals: int) -> Callable[[float], str]:
@@ -110,22 +109,25 @@ def _visible(value: Any) -> str:
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
 
 
-def _padded(cells: list[str], right: bool, least: int = 0) -> list[str]:
-    if all(map(str.isascii, cells)):
-        width = max(least, *map(len, cells))
-        return [cell.rjust(width) for cell in cells] if right else [cell.ljust(width) for cell in cells]
-    from rich.cells import cell_len
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # Slow to import.
 
-    width = max(least, *map(cell_len, cells))
-    gaps = [" " * (width - cell_len(cell)) for cell in cells]
-    return [gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+    return cell_len(text)
+
+
+def _padded(cells: list[str], right: bool, least: int = 0) -> list[str]:
+    widths = {cell: _width(cell) for cell in set(cells)}
+    widest = max(least, *widths.values())
+    gaps = {cell: " " * (widest - width) for cell, width in widths.items()}
+    padded = {cell: gap + cell if right else cell + gap for cell, gap in gaps.items()}
+    return list(map(padded.__getitem__, cells))
 
 
 def _aligned(columns: list[list[str]], numeric: list[bool]) -> str:
-    from rich.cells import cell_len
-
     header, *rows = zip(*map(_padded, columns, numeric), strict=True)
-    rule = ["-" * cell_len(name) for name in header]
+    rule = ["-" * _width(name) for name in header]
     return "".join("  ".join(row).rstrip() + "\n" for row in (header, rule, *rows))
 
 

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import duckdb
 
 from warehouse.errors import ReplayError
 
-from .queries import Queries, returned_columns
+from .queries import Queries
 from .specs import Policy
+from .sql_text import Expression, literal, nested
 
-# A user's policy may be wrong in these ways: a query that finds an example, and what to say.
+# How a user's policy may be wrong: a query that finds the runs at fault, and what to say.
 _FAULTS = (
     (
         "SELECT coalesce(run_id::VARCHAR, 'NULL') FROM answered ANTI JOIN task_runs USING (run_id)",
         "it returns run_id {}, which is not in `curves`",
     ),
     (
-        "SELECT run_id FROM answered GROUP BY run_id, draw HAVING count(*) > 1",
+        """SELECT run_id FROM answered GROUP BY run_id HAVING count(*) > greatest(1, count(DISTINCT draw))""",
         "it returns more than one row for {}. Return one row per run; ties are the usual cause",
     ),
     (
@@ -25,52 +27,91 @@ _FAULTS = (
         "for {} it picks an epoch after its own stopped_at",
     ),
     (
-        """SELECT run_id FROM answered JOIN task_runs USING (run_id)
-           WHERE stopped_at > greatest(asked_epoch, last_dev_epoch) AND NOT $sees_more OR NOT isfinite(stopped_at)""",
+        """SELECT run_id FROM answered
+           JOIN (SELECT run_id, max(epoch) AS last_epoch FROM score_values GROUP BY run_id) USING (run_id)
+           WHERE stopped_at > greatest(asked_epoch, last_epoch) AND asked_epoch IS NOT NULL""",
         "for {} its stopped_at lies past the recording. Return NULL where the rule has not fired",
     ),
 )
+_SURVEY = """
+SELECT list(DISTINCT language), min(run_id) FILTER (run_id >= 0), max(run_id), count(*) FILTER (run_id >= 0)
+FROM task_runs
+"""
+_built_in_columns: dict[str, list[str]] = {}
 
 
 @contextmanager
-def task_runs(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[list[str]]:
-    """Holds the temporary table `task_runs`, and gives the task's languages."""
+def task_runs(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
+    """Holds the temporary table `task_runs`, and gives the queries with what it says of the task."""
+    # Grouping by run_id then indexes an array, for up to a quarter of a million runs.
+    db.execute("SET perfect_ht_threshold = 18")
     db.execute(f"CREATE OR REPLACE TEMP TABLE task_runs AS {queries.task_runs()}")
     try:
-        [(languages,)] = db.execute("SELECT list(DISTINCT language) FROM task_runs").fetchall()
-        yield sorted(languages or [])
+        [(languages, first, last, count)] = db.execute(_SURVEY).fetchall()
+        span = (first, last) if count and last - first + 1 == count else None
+        yield replace(queries, languages=sorted(languages or []), run_span=span)
     finally:
         db.execute("DROP TABLE task_runs; DROP TABLE IF EXISTS asked")
 
 
-def asked_sql(
-    db: duckdb.DuckDBPyConnection, queries: Queries, position: int, policy: Policy, languages: Sequence[str]
-) -> str:
-    answers = queries.answers(policy, languages)
-    with _blamed(policy):
-        return queries.asked(position, policy, answers, returned_columns(db, policy, answers))
+def asked_sql(db: duckdb.DuckDBPyConnection, queries: Queries, position: int, policy: Policy) -> str:
+    answers = queries.answers(policy)
+    return queries.asked(position, policy, answers, _returned_columns(db, policy, answers))
 
 
-def ask(
-    db: duckdb.DuckDBPyConnection, queries: Queries, policies: Sequence[Policy], languages: Sequence[str]
-) -> None:
-    """Fills the temporary table `asked`, one policy at a time so that memory does not grow with their number."""
+def ask(db: duckdb.DuckDBPyConnection, queries: Queries, policies: Sequence[Policy]) -> None:
+    """Fills the temporary table `asked`, a policy at a time so that memory does not grow with their number."""
+    fixed = {at: policy for at, policy in enumerate(policies) if policy.file.name == "fixed"}
+    command = "CREATE TEMP TABLE asked AS"
+    if fixed:
+        db.execute(f"{command} {_fixed_family(db, queries, fixed)}")
+        command = "INSERT INTO asked"
     for position, policy in enumerate(policies):
-        query = asked_sql(db, queries, position, policy, languages)
+        if position in fixed:
+            continue
+        query = asked_sql(db, queries, position, policy)
         with _blamed(policy):
-            db.execute(f"INSERT INTO asked {query}" if position else f"CREATE TEMP TABLE asked AS {query}")
+            db.execute(f"{command} {query}")
+        command = "INSERT INTO asked"
         if not policy.file.built_in:
             _refuse_faults(db, position, policy)
+
+
+def _fixed_family(db: duckdb.DuckDBPyConnection, queries: Queries, fixed: dict[int, Policy]) -> str:
+    """All `fixed` policies in one query, since they come by the hundred."""
+    policy = next(iter(fixed.values()))
+    columns = _returned_columns(db, policy, queries.answers(policy))
+    members = ", ".join(f"({at}, {literal(member.given['epoch'])})" for at, member in fixed.items())
+    answers = (
+        f"FROM (VALUES {members}) AS family(member, member_epoch), "
+        f"LATERAL ({nested(queries.answers(policy, epoch=Expression('member_epoch')))})"
+    )
+    return queries.asked(Expression("member"), policy, answers, columns)
+
+
+def _returned_columns(db: duckdb.DuckDBPyConnection, policy: Policy, answers: str) -> list[str]:
+    if policy.file.built_in and policy.file.name in _built_in_columns:
+        return _built_in_columns[policy.file.name]
+    with _blamed(policy):
+        columns = [name.lower() for name in db.sql(answers).columns]
+    if not {"run_id", "epoch"} <= set(columns):
+        raise ReplayError(
+            f"{policy.label} is refused: it must return columns named run_id and epoch, "
+            f"but returns {', '.join(columns)}."
+        )
+    if policy.file.built_in:
+        _built_in_columns[policy.file.name] = columns
+    return columns
 
 
 def _refuse_faults(db: duckdb.DuckDBPyConnection, position: int, policy: Policy) -> None:
     answered = f"WITH answered AS (FROM asked WHERE position = {position})"
     for query, complaint in _FAULTS:
-        query = query.replace("$sees_more", str(policy.file.reads("train_loss")))
         for (run,) in db.execute(f"{answered} {query} ORDER BY 1 LIMIT 1").fetchall():
             if isinstance(run, int):
-                named = f"SELECT language || ' (seed ' || seed || ', ' || phase || ')' FROM task_runs WHERE run_id = {run}"
-                [(run,)] = db.execute(named).fetchall()
+                described = f"SELECT language, seed, phase FROM task_runs WHERE run_id = {run}"
+                [(language, seed, phase)] = db.execute(described).fetchall()
+                run = f"{language} (seed {seed}, {phase})"
             raise ReplayError(f"{policy.label} is refused: {complaint.format(run)}.")
 
 
@@ -80,6 +121,5 @@ def _blamed(policy: Policy) -> Iterator[None]:
         yield
     except duckdb.Error as error:
         # The line that DuckDB quotes is numbered within our query, not the user's file.
-        raise ReplayError(
-            f"{policy.label} failed: {str(error).partition(chr(10) + 'LINE ')[0].strip()}"
-        ) from None
+        cause = str(error).partition("\nLINE ")[0].strip()
+        raise ReplayError(f"{policy.label} failed: {cause}") from None

@@ -28,7 +28,7 @@ class Replayed:
       value        the reported score (test, or dev in a dev-only study); null unless the pick is scored
       draw_values  that score in each draw, for a policy that draws
       trained      the epochs that the policy would have trained; all that there are, where it is exhausted
-      last_epoch   where the recording ends
+      last_epoch   where the recording ends, for a censored or exhausted pick
       needs_epoch  how far a censored or exhausted pick needs the run trained, where that is known
       note         what the policy says of its method
     """
@@ -57,9 +57,8 @@ def replay(
     include_unfinished: bool = False,
 ) -> Replayed:
     """`include_unfinished` lets DevLang and its kin learn from unfinished runs. All runs get picks either way."""
-    queries = Queries(study, include_unfinished)
-    with asking.task_runs(db, queries) as languages:
-        asking.ask(db, queries, policies, languages)
+    with asking.task_runs(db, Queries(study, include_unfinished)) as queries:
+        asking.ask(db, queries, policies)
         scored = f"WITH policies AS ({queries.policies(policies)}) FROM ({nested(queries.picks())})"
         rows = pl.DataFrame(db.sql(scored))
     rows = rows.with_columns(
@@ -83,9 +82,8 @@ def show_sql(
     include_unfinished: bool = False,
 ) -> str:
     """One query that gives these picks in DuckDB, on the warehouse file. A policy that draws has a row per draw."""
-    queries = Queries(study, include_unfinished)
-    with asking.task_runs(db, queries) as languages:
-        asked = [asking.asked_sql(db, queries, at, policy, languages) for at, policy in enumerate(policies)]
+    with asking.task_runs(db, Queries(study, include_unfinished, shortcuts=False)) as queries:
+        asked = [asking.asked_sql(db, queries, at, policy) for at, policy in enumerate(policies)]
     return (
         f"WITH task_runs AS MATERIALIZED ({nested(queries.task_runs())}),\n"
         f"policies AS ({nested(queries.policies(policies))}),\n"

@@ -22,8 +22,8 @@ def devlang_epochs(root: Path, task: str, languages: Sequence[str]) -> dict[str,
         queries = Queries(
             Study(require_task(db, task), accuracy, accuracy, {"accuracy": True}), targets=languages
         )
-        with asking.task_runs(db, queries) as known:
-            asking.ask(db, queries, specs.parse(["devlang"]), known)
+        with asking.task_runs(db, queries) as queries:
+            asking.ask(db, queries, specs.parse(["devlang"]))
             epochs = dict(
                 db.execute("SELECT language, wanted FROM asked JOIN task_runs USING (run_id)").fetchall()
             )

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import duckdb
-
-from warehouse.errors import ReplayError
-
 from .specs import Policy
-from .sql_text import Value, fill, literal, nested, with_steps
+from .sql_text import Expression, Value, fill, literal, nested, with_steps
 from .study import NotInTask, Study
 
 # What a policy may return beside run_id and epoch.
@@ -21,6 +17,10 @@ _OPTIONAL = {
     "note": "VARCHAR",
     "needs_epoch": "BIGINT",
 }
+# The query of parts/all_runs.sql reads every score to learn what `task_runs` already holds.
+_ALL_RUNS = "SELECT DISTINCT run_id, language, phase, is_dev_language, finished FROM curves"
+_ALL_RUNS_QUICKLY = "SELECT run_id, language, phase, is_dev_language, finished FROM task_runs"
+_LANGUAGES_SHOWN = 20
 
 
 @cache
@@ -30,67 +30,57 @@ def _step(name: str) -> str:
 
 @dataclass(frozen=True)
 class Queries:
-    """The SQL for one study. Each query reads the results of those above it under their names."""
+    """The SQL for one study. Each query reads the results of those above it under their names.
+
+    With `shortcuts`, built-in policies take a fast path. Without, they run exactly as a user's would.
+    """
 
     study: Study
     include_unfinished: bool = False
     targets: Sequence[str] = ()  # languages to answer for although they have no run yet
+    shortcuts: bool = True
+    languages: Sequence[str] = ()  # those of the task
+    run_span: tuple[int, int] | None = (
+        None  # the task's first and last run_id, if no other task's lie between
+    )
 
     def task_runs(self) -> str:
         return self._filled("task_runs")
 
-    def answers(self, policy: Policy, languages: Sequence[str]) -> str:
-        """The policy over its curves. `languages` are those of the task."""
-        study = self.study
-        if policy.file.upper_bound:
-            source, direction = "test_evaluations", study.direction(study.reported)
-        elif policy.file.reads("score") or not policy.file.built_in:
-            if study.selection_problem and policy.file.reads("score", "dev"):
-                raise NotInTask(study.selection_problem)
-            source = "evaluations"
-            direction = 1 if study.selection_problem else study.direction(study.selected)
-        else:
-            source, direction = "evaluations", 1
-        values = policy.values(
-            {
-                "direction": direction,
-                "rule_epochs": study.record.rule_epochs,
-                "rule_extend": study.record.rule_extend,
-            }
-        )
-        for name, value in values.items():
-            if isinstance(value, list):
-                values[name] = self._known_languages(policy, value, languages)
-
-        if policy.file.reads("train_loss"):
-            steps = [("evaluations", self._filled(source)), ("points", self._filled("with_train_loss"))]
-        else:
-            steps = [("points", self._filled(source))]
-        curves = self._filled("curves", direction=direction)
+    def answers(self, policy: Policy, **overrides: Expression) -> str:
+        """The policy over its curves."""
+        direction = self._direction(policy)
+        values = self._values(policy, direction) | overrides
+        file, sql = policy.file, fill(policy.file.sql, values)
+        split, metric = self.study.reported if file.upper_bound else self.study.selected
+        lean = self.shortcuts and file.built_in and (file.reads("score") or _ALL_RUNS in sql)
+        steps = {"series": self._filled("series", split=split, metric=metric)}
+        steps["evaluations"] = "FROM series" if lean else self._filled("evaluations")
+        steps["points"] = self._filled("with_train_loss") if file.reads("train_loss") else "FROM evaluations"
         if policy.subsamples:
-            if not study.selects_on_accuracy:
-                raise NotInTask(
-                    f"{study.task}: {policy.label} draws from per-example outcomes, which give accuracy, not "
-                    f"{study.selected.metric}. Add --select-on accuracy."
-                )
-            steps += [("whole_curves", curves), ("curves", self._filled("subsampled_curves", **values))]
+            self._require_accuracy(policy)
+            steps["whole_curves"] = self._filled("curves", direction=direction)
+            steps["curves"] = self._filled("subsampled_curves", **values)
+        elif lean:
+            sql = sql.replace(_ALL_RUNS, _ALL_RUNS_QUICKLY)
+            steps["curves"] = self._filled("lean_curves", direction=direction, in_task=self._in_task())
         else:
-            steps += [("curves", curves)]
-        return with_steps(steps, f"FROM ({nested(fill(policy.file.sql, values))})")
+            steps["curves"] = self._filled("curves", direction=direction)
+        return with_steps(steps.items(), f"FROM ({nested(sql)})")
 
-    def asked(self, position: int, policy: Policy, answers: str, columns: Sequence[str]) -> str:
+    def asked(self, position: int | Expression, policy: Policy, answers: str, columns: Sequence[str]) -> str:
         """A policy's answers in the one shape that `picks` reads."""
-        selected = {"position": str(position), "run_id": "run_id::BIGINT", "asked_epoch": "epoch::DOUBLE"}
+        selected = {"position": literal(position), "run_id": "run_id::BIGINT", "asked_epoch": "epoch::DOUBLE"}
+        # Half up. Rounding to 9 places first keeps a mean that is exactly a half from falling short of it.
+        selected["wanted"] = "try_cast(floor(round(epoch::DOUBLE, 9) + 0.5) AS BIGINT)"
         selected |= {
             name: f"{name if name in columns else 'NULL'}::{kind}" for name, kind in _OPTIONAL.items()
         }
-        # Half up. Rounding to 9 places first keeps a mean that is exactly a half from falling just short of it.
-        selected["wanted"] = "try_cast(floor(round(epoch::DOUBLE, 9) + 0.5) AS BIGINT)"
         selected["can_stop"] = literal("stopped_at" in columns)
         if policy.subsamples:
-            draws = policy.values(dict.fromkeys(("direction", "rule_epochs", "rule_extend"), 1))["draws"]
+            draws = self._values(policy, direction=1)["draws"]
             selected |= {"run_id": f"run_id::BIGINT // {draws}", "draw": f"run_id::BIGINT % {draws}"}
-        listed = ", ".join(f"{expression} AS {name}" for name, expression in selected.items())
+        listed = ",\n       ".join(f"{expression} AS {name}" for name, expression in selected.items())
         return f"SELECT {listed}\nFROM ({nested(answers)})"
 
     def policies(self, policies: Sequence[Policy]) -> str:
@@ -104,6 +94,40 @@ class Queries:
     def picks(self) -> str:
         return self._filled("picks")
 
+    def _in_task(self) -> Expression:
+        if self.run_span is None:
+            return Expression("run_id IN (SELECT run_id FROM task_runs)")
+        return Expression(f"run_id BETWEEN {self.run_span[0]} AND {self.run_span[1]}")
+
+    def _direction(self, policy: Policy) -> int:
+        study, file = self.study, policy.file
+        if file.upper_bound:
+            return study.direction(study.reported)
+        if file.built_in and not file.own_dev_set and not file.reads("score"):
+            return 1  # It reads no score, so it works where the direction is unknown.
+        if study.selection_problem is None:
+            return study.direction(study.selected)
+        if file.reads("score", "dev"):
+            raise NotInTask(study.selection_problem)
+        return 1
+
+    def _values(self, policy: Policy, direction: int) -> dict[str, Value]:
+        record = self.study.record
+        values = policy.values(
+            {"direction": direction, "rule_epochs": record.rule_epochs, "rule_extend": record.rule_extend}
+        )
+        return {
+            name: self._known_languages(policy, value) if isinstance(value, list) else value
+            for name, value in values.items()
+        }
+
+    def _require_accuracy(self, policy: Policy) -> None:
+        if not self.study.selects_on_accuracy:
+            raise NotInTask(
+                f"{self.study.task}: {policy.label} draws from per-example outcomes, which give accuracy, "
+                f"not {self.study.selected.metric}. Add --select-on accuracy."
+            )
+
     def _why_no_pick(self, policy: Policy) -> str:
         if policy.subsamples:
             return (
@@ -114,10 +138,11 @@ class Queries:
         series = self.study.reported if policy.file.upper_bound else self.study.selected
         return f"the policy saw no finite {series}"
 
-    def _known_languages(self, policy: Policy, names: list[str], languages: Sequence[str]) -> list[str]:
-        found = [part for name in names for part in ([name] if name in languages else name.split("+"))]
-        if unknown := [name for name in found if name not in languages]:
-            shown = ", ".join(languages[:20]) + (", ..." if len(languages) > 20 else "")
+    def _known_languages(self, policy: Policy, names: list[str]) -> list[str]:
+        known = self.languages
+        found = [part for name in names for part in ([name] if name in known else name.split("+"))]
+        if unknown := [name for name in found if name not in known]:
+            shown = ", ".join(known[:_LANGUAGES_SHOWN]) + (", ..." if len(known) > _LANGUAGES_SHOWN else "")
             raise NotInTask(
                 f"{self.study.task} has no language {unknown[0]!r} for {policy.label}. It has: {shown}."
             )
@@ -138,21 +163,3 @@ class Queries:
             "targets": list(self.targets),
         }
         return fill(_step(step), more | values)
-
-
-_built_in_columns: dict[str, list[str]] = {}
-
-
-def returned_columns(db: duckdb.DuckDBPyConnection, policy: Policy, answers: str) -> list[str]:
-    """The columns that a policy returns. Refuses one that lacks run_id or epoch."""
-    if policy.file.built_in and policy.file.name in _built_in_columns:
-        return _built_in_columns[policy.file.name]
-    columns = [name.lower() for name in db.sql(answers).columns]
-    if not {"run_id", "epoch"} <= set(columns):
-        raise ReplayError(
-            f"{policy.label} is refused: it must return columns named run_id and epoch, "
-            f"but returns {', '.join(columns)}."
-        )
-    if policy.file.built_in:
-        _built_in_columns[policy.file.name] = columns
-    return columns

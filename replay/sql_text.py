@@ -4,6 +4,11 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 
+
+class Expression(str):
+    """SQL that takes a value's place as it is."""
+
+
 Value = bool | int | float | str | list[str] | None
 
 # Comments, strings and quoted names are matched first, so that nothing inside them is taken for code.
@@ -18,6 +23,8 @@ def literal(value: Value) -> str:
     match value:
         case None:
             return "NULL"
+        case Expression():
+            return value
         case bool():
             return str(value).lower()
         case int():

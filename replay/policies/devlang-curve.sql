@@ -18,7 +18,8 @@ development_languages AS (
 -- Decimals add up exactly, so taking a language out of a total leaves no trace of it.
 language_curves AS (
     SELECT language, epoch, try_cast(avg(score) AS DECIMAL(34, 15)) AS score
-    FROM development_curves JOIN rule_ends USING (run_id) JOIN development_languages USING (language)
+    FROM (SELECT run_id, epoch, score FROM development_curves)
+    JOIN rule_ends USING (run_id) JOIN development_runs USING (run_id) JOIN development_languages USING (language)
     WHERE epoch <= coalesce(stopped_at, epoch)
     GROUP BY language, epoch, seeds
     HAVING count(score) = seeds

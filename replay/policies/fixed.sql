@@ -2,4 +2,4 @@
 --
 -- param epoch: number >= 0  -- the epoch, or the step where a task counts steps
 
-SELECT run_id, $epoch AS epoch, $epoch AS stopped_at FROM curves GROUP BY run_id
+SELECT run_id, $epoch AS epoch, $epoch AS stopped_at FROM ({{parts/all_runs}})

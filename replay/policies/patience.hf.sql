@@ -7,24 +7,30 @@
 -- param min_delta: number = 0  -- early_stopping_threshold
 -- trait: own dev set
 
-WITH evaluations AS (
-    SELECT run_id, epoch, coalesce($direction * nullif(dev, 'NaN'), '-inf') AS value,
-           row_number() OVER (PARTITION BY run_id ORDER BY epoch) AS position,
-           max(value) OVER (PARTITION BY run_id ORDER BY epoch ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS best
+WITH histories AS (
+    -- NaN becomes NULL because DuckDB holds NaN greater than every number. Infinities count, as in transformers.
+    SELECT run_id, list_sort(list({epoch: epoch, value: $direction * nullif(dev, 'NaN')})) AS history
     FROM curves
     WHERE dev IS NOT NULL
+    GROUP BY run_id
 ),
-waiting AS (
-    SELECT run_id, epoch,
-           position - max(position) FILTER (position = 1 OR (value > best AND value - best > $min_delta))
-                      OVER (PARTITION BY run_id ORDER BY epoch) AS waited
-    FROM evaluations
-),
-stops AS (
-    SELECT run_id, min(epoch) AS stopped_at FROM waiting WHERE waited >= $patience GROUP BY run_id
+replayed AS (
+    SELECT run_id, history[-1].epoch AS last_epoch, list_reduce(
+        history,
+        lambda state, now: CASE
+            WHEN state.stopped_at IS NOT NULL THEN state
+            WHEN state.waited IS NULL OR (now.value > state.best AND now.value - state.best > $min_delta) THEN {
+                epoch: CASE WHEN now.value > state.best THEN now.epoch END,
+                best: greatest(state.best, now.value),
+                waited: 0,
+                stopped_at: CASE WHEN $patience = 0 THEN now.epoch END}
+            ELSE {
+                epoch: CASE WHEN now.value > state.best THEN now.epoch ELSE state.epoch END,
+                best: greatest(state.best, now.value),
+                waited: state.waited + 1,
+                stopped_at: CASE WHEN state.waited + 1 >= $patience THEN now.epoch END}
+        END,
+        {epoch: NULL::BIGINT, best: '-inf'::DOUBLE, waited: NULL::INTEGER, stopped_at: NULL::BIGINT}) AS state
+    FROM histories
 )
-SELECT run_id, coalesce(max(epoch) FILTER (value > coalesce(best, '-inf')), max(epoch)) AS epoch,
-       any_value(stopped_at) AS stopped_at
-FROM evaluations LEFT JOIN stops USING (run_id)
-WHERE epoch <= coalesce(stopped_at, epoch)
-GROUP BY run_id
+SELECT run_id, coalesce(state.epoch, state.stopped_at, last_epoch) AS epoch, state.stopped_at AS stopped_at FROM replayed

@@ -9,24 +9,24 @@
 -- param like: keras|lightning|hf, or none = none  -- stop and restore exactly as that framework does
 -- trait: own dev set
 
-WITH numbered AS (
-    SELECT run_id, epoch, score, row_number() OVER (PARTITION BY run_id ORDER BY epoch) AS position
-    FROM curves
-    QUALIFY position > $warmup
+WITH histories AS (
+    SELECT run_id, list_sort(list({epoch: epoch, score: score}))[$warmup + 1:] AS history FROM curves GROUP BY run_id
 ),
-judged AS (
-    SELECT *, score IS NOT NULL AND coalesce(score - max(score) OVER earlier > $min_delta * (1 + 1e-9), true) AS new_best
-    FROM numbered
-    WINDOW earlier AS (PARTITION BY run_id ORDER BY epoch ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-),
-waiting AS (
-    SELECT *, position - coalesce(max(position) FILTER (new_best) OVER (PARTITION BY run_id ORDER BY epoch), $warmup) AS waited
-    FROM judged
-),
-stops AS (
-    SELECT run_id, min(epoch) AS stopped_at FROM waiting WHERE waited >= greatest($patience, 1) GROUP BY run_id
+-- One step per evaluation. The margin on min_delta keeps 0.51 - 0.5 from exceeding 0.01.
+replayed AS (
+    SELECT run_id, list_reduce(
+        history,
+        lambda state, now: CASE
+            WHEN state.stopped_at IS NOT NULL THEN state
+            WHEN now.score - state.best > $min_delta * (1 + 1e-9) THEN
+                {epoch: now.epoch, best: now.score, waited: 0, stopped_at: NULL}
+            ELSE {
+                epoch: CASE WHEN now.score > state.best THEN now.epoch ELSE state.epoch END,
+                best: greatest(state.best, now.score),
+                waited: state.waited + 1,
+                stopped_at: CASE WHEN state.waited + 1 >= $patience THEN now.epoch END}
+        END,
+        {epoch: NULL::BIGINT, best: '-inf'::DOUBLE, waited: 0, stopped_at: NULL::BIGINT}) AS state
+    FROM histories
 )
-SELECT run_id, arg_max(epoch, (score, -epoch)) AS epoch, any_value(stopped_at) AS stopped_at
-FROM numbered LEFT JOIN stops USING (run_id)
-WHERE score IS NOT NULL AND epoch <= coalesce(stopped_at, epoch)
-GROUP BY run_id
+SELECT run_id, state.epoch AS epoch, state.stopped_at AS stopped_at FROM replayed

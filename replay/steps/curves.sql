@@ -3,5 +3,5 @@
 SELECT run_id, task, language, seed, phase, is_dev_language, epoch, dev,
        CASE WHEN isfinite(dev) THEN $direction * dev END AS score,
        points.* EXCLUDE (run_id, epoch, dev),
-       status = 'complete' OR $include_unfinished AS finished
+       finished
 FROM points JOIN task_runs USING (run_id)

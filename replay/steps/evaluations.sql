@@ -1,8 +1,7 @@
--- The selection metric. A run without it keeps its evaluated epochs, or else one empty row.
+-- A run without the selection metric keeps its evaluated epochs, or else one empty row.
 
-SELECT run_id, epoch, value AS dev FROM score_values WHERE split = $select_split AND metric = $select_metric
+FROM series
 UNION ALL
 SELECT run_id, epoch, NULL
-FROM task_runs
+FROM (FROM task_runs ANTI JOIN series USING (run_id))
 LEFT JOIN (SELECT run_id, epoch FROM score_values WHERE split = $report_split AND metric = $report_metric) USING (run_id)
-WHERE last_dev_epoch IS NULL

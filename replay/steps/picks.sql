@@ -17,28 +17,50 @@ exact AS (
 unmet AS (
     FROM wishes ANTI JOIN (SELECT run_id, epoch AS wanted FROM exact) USING (run_id, wanted)
 ),
+near_unmet AS NOT MATERIALIZED (
+    SELECT run_id, epoch FROM evaluated WHERE run_id IN (SELECT run_id FROM unmet)
+),
+ends AS (
+    SELECT run_id, wanted, last_epoch
+    FROM unmet JOIN (SELECT run_id, max(epoch) AS last_epoch FROM near_unmet GROUP BY run_id) USING (run_id)
+),
 neighbours AS (
     SELECT run_id, wanted, max(epoch) FILTER (epoch < wanted) AS before, min(epoch) FILTER (epoch > wanted) AS after
-    FROM evaluated JOIN unmet USING (run_id)
+    FROM near_unmet JOIN (FROM ends WHERE wanted < last_epoch) USING (run_id)
     GROUP BY run_id, wanted
 ),
 nearest AS (
-    SELECT run_id, wanted, before, CASE WHEN wanted - before <= after - wanted THEN before ELSE after END AS epoch
+    SELECT run_id, wanted, CASE WHEN wanted - before <= after - wanted THEN before ELSE after END AS epoch
     FROM neighbours
 ),
 nearest_scores AS (
     SELECT run_id, epoch, any_value(value) FILTER (NOT reported) AS dev, any_value(value) FILTER (reported) AS value
-    FROM evaluated SEMI JOIN (FROM nearest WHERE epoch IS NOT NULL) USING (run_id, epoch)
+    FROM evaluated SEMI JOIN nearest USING (run_id, epoch)
     GROUP BY run_id, epoch
 ),
 met AS (
     SELECT run_id, epoch AS wanted, epoch, dev, value, NULL AS ends_at FROM exact
     UNION ALL
-    SELECT run_id, wanted, epoch, dev, value, CASE WHEN epoch IS NULL THEN before END
-    FROM nearest LEFT JOIN nearest_scores USING (run_id, epoch)
+    SELECT run_id, wanted, epoch, dev, value, NULL FROM nearest JOIN nearest_scores USING (run_id, epoch)
+    UNION ALL
+    SELECT run_id, wanted, NULL, NULL, NULL, last_epoch FROM ends WHERE wanted > last_epoch
+),
+main_runs AS (
+    FROM task_runs WHERE phase = 'main' AND run_id >= 0
+),
+answered AS (
+    SELECT * EXCLUDE (status, finished), status = 'complete' AS finished
+    FROM main_runs CROSS JOIN policies LEFT JOIN asked USING (position, run_id)
+),
+-- Where a rule has not fired or has no pick, the end of the recording says more.
+recordings AS (
+    SELECT run_id, max(epoch) AS last_dev_epoch
+    FROM evaluated SEMI JOIN (FROM answered WHERE wanted IS NULL OR can_stop AND stopped_at IS NULL) USING (run_id)
+    WHERE NOT reported
+    GROUP BY run_id
 ),
 judged AS (
-    SELECT * EXCLUDE (status, reason), runs.status = 'complete' AS finished,
+    SELECT * EXCLUDE (reason),
            CASE WHEN ends_at IS NOT NULL THEN 'censored'
                 WHEN epoch IS NULL OR NOT coalesce(isfinite(value), false) THEN 'no_data'
                 WHEN can_stop AND stopped_at IS NULL THEN 'exhausted'
@@ -50,10 +72,7 @@ judged AS (
                     THEN 'the run has no ' || $select_split || '/' || $select_metric ELSE fallback_reason END)
                 WHEN epoch IS NULL THEN 'the run has no scores'
                 ELSE 'no finite ' || $report_split || '/' || $report_metric || ' at the picked ' || $unit END AS why
-    FROM (FROM task_runs WHERE phase = 'main' AND run_id >= 0) runs
-    CROSS JOIN policies
-    LEFT JOIN asked USING (position, run_id)
-    LEFT JOIN met USING (run_id, wanted)
+    FROM answered LEFT JOIN met USING (run_id, wanted) LEFT JOIN recordings USING (run_id)
 )
 SELECT task, language, seed, policy, draw,
        CASE WHEN wanted IS NOT NULL THEN asked_epoch END AS asked_epoch, epoch,
@@ -63,7 +82,7 @@ SELECT task, language, seed, policy, draw,
        CASE WHEN $dev_only THEN value ELSE dev END AS dev,
        CASE WHEN NOT $dev_only AND isfinite(value) THEN value END AS test,
        outcome AS status, why AS reason, finished, upper_bound, name AS checkpoint,
-       run_id::BIGINT AS run_id, greatest(last_dev_epoch, epoch, ends_at) AS last_epoch,
+       run_id::BIGINT AS run_id, CASE WHEN outcome = 'exhausted' THEN greatest(last_dev_epoch, epoch) ELSE ends_at END AS last_epoch,
        CASE outcome WHEN 'censored' THEN wanted WHEN 'exhausted' THEN needs_epoch END AS needs_epoch, note
 FROM judged LEFT JOIN checkpoint_names USING (run_id, epoch)
 ORDER BY language, seed, position, draw

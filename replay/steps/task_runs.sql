@@ -13,13 +13,7 @@ development AS (
 stand_ins AS (
     SELECT -row_number() OVER (ORDER BY language)::INTEGER AS run_id, language, 0 AS seed, 'main' AS phase, 'missing' AS status
     FROM (FROM development UNION SELECT unnest($targets) EXCEPT SELECT language FROM known WHERE phase = 'main')
-),
-recordings AS (
-    SELECT run_id, max(epoch) AS last_epoch
-    FROM score_values
-    WHERE split = $select_split AND metric = $select_metric
-    GROUP BY run_id
 )
 SELECT run_id, $task AS task, language, seed, phase, language IN (FROM development) AS is_dev_language,
-       status, last_epoch AS last_dev_epoch
-FROM (FROM known UNION ALL FROM stand_ins) LEFT JOIN recordings USING (run_id)
+       status, status = 'complete' OR $include_unfinished AS finished
+FROM (FROM known UNION ALL FROM stand_ins)

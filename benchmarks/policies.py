@@ -1,0 +1,172 @@
+"""How fast policies replay, as whole commands: python -m benchmarks.policies [--runs N]
+
+The peers are a bare DuckDB process that takes each run's maximum, and Optuna's PatientPruner.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from warehouse.database import reading, writing
+from warehouse.layout import DATABASE
+
+EPOCHS = 500
+SEEDS = 5
+PATIENCE = 20
+OPTUNA_RUNS = 200
+
+# Curves rise to a plateau at their own pace, with noise, in steps of a thousandth as accuracies do.
+FILL = """
+INSERT INTO tasks (task) VALUES ('bench');
+INSERT INTO metrics VALUES ('bench', 'accuracy', true), ('bench', 'loss', false);
+INSERT INTO run_index
+SELECT run, 'bench', 'language-' || run // {seeds}, run % {seeds}, 'main', 'complete', NULL, 'import', '{{}}'
+FROM range({runs}) AS runs(run);
+"""
+SERIES = """
+INSERT INTO score_values
+SELECT run, '{split}', '{metric}', epoch,
+       round({sign} * 0.8 * (1 - exp(-epoch / (20 + hash(run) % 100))) + {start} + hash(run, epoch, '{split}') % 1000 / 20000, 3)
+FROM (SELECT row // {epochs} AS run, row % {epochs} + 1 AS epoch FROM range({rows}) AS rows(row))
+"""
+BARE = """
+import sys, duckdb
+duckdb.connect(sys.argv[1], read_only=True).execute(
+    "SELECT run_id, max(value) FROM score_values WHERE split = 'dev' AND metric = 'accuracy' GROUP BY run_id"
+).fetchall()
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+
+
+def build(root: Path, runs: int) -> Path:
+    with writing(root) as db:
+        db.execute(FILL.format(runs=runs, seeds=SEEDS))
+        for split, metric, sign, start in (
+            ("dev", "accuracy", 1, 0),
+            ("test", "accuracy", 1, 0),
+            ("train", "loss", -1, 1),
+        ):
+            db.execute(
+                SERIES.format(
+                    split=split, metric=metric, sign=sign, start=start, epochs=EPOCHS, rows=runs * EPOCHS
+                )
+            )
+    return root
+
+
+def measure(repeats: int, *arguments: str | Path) -> Cost:
+    """The quickest of several runs of a Python process, and the most memory that any took."""
+    costs = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        with tempfile.TemporaryFile() as errors:
+            process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=errors)
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+            if process.returncode:
+                errors.seek(0)
+                sys.exit(errors.read().decode())
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+        costs.append(Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak))
+    return min(costs)._replace(gigabytes=max(cost.gigabytes for cost in costs))
+
+
+def optuna_seconds(root: Path, runs: int) -> float:
+    """Optuna's time on a sample of the curves, scaled to all. Like the policy, it leaves a curve at its stop."""
+    import optuna
+
+    warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with reading(root) as db:
+        curves = db.execute(
+            f"SELECT list(value ORDER BY epoch) FROM score_values WHERE split = 'dev' AND run_id < {OPTUNA_RUNS} GROUP BY run_id"
+        ).fetchall()
+    start = time.perf_counter()
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.PatientPruner(None, PATIENCE))
+    for (curve,) in curves:
+        trial = study.ask()
+        for epoch, value in enumerate(curve, start=1):
+            trial.report(value, epoch)
+            if trial.should_prune():
+                break
+        study.tell(trial, value)
+    return (time.perf_counter() - start) * runs / len(curves)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=20_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    policies = ("devset", "devlang", f"patience:{PATIENCE}")
+
+    def pick(policy: str, root: Path) -> Cost:
+        return measure(options.repeats, "-m", "replay", "pick", policy, "-w", root)
+
+    def show(what: str, cost: Cost, result: str = "", target: str = "", met: bool = True) -> None:
+        verdict = f"{target} ({'met' if met else 'MISSED'})" if target else ""
+        print(
+            f"{what:<36}{cost.seconds:8.2f}{cost.cpu_seconds:8.2f}{cost.gigabytes:7.2f}  {result:<24}{verdict}",
+            flush=True,
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        # Modules are compiled once, as in an installed package, whatever this shell says.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(folder, "bytecode"))
+        # In a process of its own: a child's peak memory starts from that of its parent.
+        sizes = {"large": options.runs, "tenth": options.runs // 10, "paper": 60_000 // EPOCHS}
+        for name, runs in sizes.items():
+            measure(1, "-c", f"from benchmarks.policies import *; build(Path({folder!r}, {name!r}), {runs})")
+        large, tenth, paper = (Path(folder, name) for name in sizes)
+
+        print(
+            f"{f'{options.runs:,} runs of {EPOCHS} epochs':<36}{'wall s':>8}{'CPU s':>8}{'GB':>7}  {'result':<24}target"
+        )
+        bare = measure(options.repeats, "-c", BARE, large / DATABASE)
+        show("bare DuckDB maximum", bare)
+        costs = {policy: pick(policy, large) for policy in policies}
+        for policy in policies[:2]:
+            ratio = costs[policy].seconds / bare.seconds
+            show(f"pick {policy}", costs[policy], f"{ratio:.1f} x bare", "at most 4 x", ratio <= 4)
+        for policy in policies:
+            small = pick(policy, tenth)
+            ratio = costs[policy].seconds / small.seconds
+            show(
+                f"pick {policy}, a tenth",
+                small,
+                f"10 x rows: {ratio:.1f} x time",
+                "at most 12 x",
+                ratio <= 12,
+            )
+        for policy in policies:
+            cost = pick(policy, paper)
+            show(f"pick {policy}, 60,000 epochs", cost, "", "under 1 s", cost.seconds < 1)
+        cost = measure(options.repeats, "-m", "replay", "--help")
+        show("--help", cost, "", "under 0.5 s", cost.seconds < 0.5)
+        peer, cost = optuna_seconds(large, options.runs), costs[policies[2]]
+        ratio = peer / cost.seconds
+        show(
+            f"pick {policies[2]}",
+            cost,
+            f"{ratio:.0f} x Optuna ({peer:.0f} s)",
+            "at least 200 x",
+            ratio >= 200,
+        )
+        peak = max(costs.values(), key=lambda cost: cost.gigabytes)
+        show("most memory", peak, "", "under 2 GB", peak.gigabytes < 2)
+
+
+if __name__ == "__main__":
+    main()
