@@ -138,6 +138,14 @@ def test_gradients_can_be_clipped_in_place():
         assert torch.equal(parameter.grad, halves[name]), f"{name} shares its gradient's memory"
 
 
+def test_a_training_step_never_reads_a_value_back_from_the_device():
+    train = examples(9)
+    # Tensors on the meta device have no values, so waiting for one would raise.
+    model = new_model(train).to("meta")
+    model.loss(model.training_items(train)).backward()
+    assert all(parameter.grad.is_meta for parameter in model.parameters())
+
+
 def test_plain_loss_is_the_one_that_onmt_train_minimizes(trained):
     from onmt.utils.loss import LossCompute
 
@@ -157,8 +165,11 @@ def test_it_learns(trained):
     assert sum(output in example.answers for output, example in zip(outputs, held_out, strict=True)) > 50
 
 
-@pytest.mark.parametrize("spare_steps", [8, 0])
-def test_decoder_equals_the_plain_one_and_onmt_translate(trained, tmp_path, monkeypatch, spare_steps):
+@pytest.mark.parametrize(("spare_steps", "steps_per_check"), [(8, 1), (0, 1), (8, 8)])
+def test_decoder_equals_the_plain_one_and_onmt_translate(
+    trained, tmp_path, monkeypatch, spare_steps, steps_per_check
+):
+    monkeypatch.setattr(opennmt_decoding, "_CPU_STEPS_PER_CHECK", steps_per_check)
     monkeypatch.setattr(opennmt_decoding, "_CPU_BUCKET_ROWS", 7)
     # With no steps to spare, most rows go through the second, padded pass.
     monkeypatch.setattr(opennmt_decoding, "_SPARE_STEPS", spare_steps)

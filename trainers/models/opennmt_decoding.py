@@ -19,6 +19,7 @@ _CPU_BUCKET_ROWS = 256
 _ACCELERATOR_BUCKET_ROWS = 2048
 # Finding the finished rows makes an accelerator wait for the host, so there it is done seldom.
 _ACCELERATOR_STEPS_PER_CHECK = 8
+_CPU_STEPS_PER_CHECK = 1
 # A few outputs run on to the limit. This many steps past their source's length, they are put
 # off to a second pass, so that not every bucket takes hundreds of steps for one row.
 _SPARE_STEPS = 8
@@ -94,7 +95,7 @@ class _Decoder:
         written = symbols.new_full((len(symbols), steps), END)
         rows = torch.arange(len(symbols), device=self.device)
         previous, ended = torch.full_like(rows, START), torch.zeros_like(rows, dtype=torch.bool)
-        steps_per_check = 1 if self.device.type == "cpu" else _ACCELERATOR_STEPS_PER_CHECK
+        steps_per_check = _CPU_STEPS_PER_CHECK if self.device.type == "cpu" else _ACCELERATOR_STEPS_PER_CHECK
         fed = hidden  # Not read at the first step, where OpenNMT feeds zeros.
         for step in range(steps):
             gates = self._gates_of_symbol.index_select(0, previous).addmm_(hidden, self._gates_of_state)

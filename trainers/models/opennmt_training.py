@@ -221,8 +221,8 @@ class _Decoder(torch.autograd.Function):
         places: Tensor,  # [N], in [B * T]
         sizes: list[int],
     ) -> Tensor:
-        gates, kept = inputs.clone(), []
-        firsts = hidden, cell
+        gates, firsts = inputs.clone(), (hidden, cell)
+        kept: list[tuple[Tensor, ...]] = []
         fed = last_fed = torch.empty_like(dropout)
         for rows, size in _steps(sizes):
             step = gates[rows].addmm_(hidden[:size], from_hidden.T)
