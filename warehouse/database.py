@@ -7,7 +7,8 @@ Where it cannot, because a notebook holds the file or the folder is read-only, i
 import logging
 import os
 import re
-import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 
 READER_PATIENCE_SECONDS = 1.0
 WRITER_PATIENCE_SECONDS = 10.0
+REBUILD = "Move it away, and the next command rebuilds it from the journals; imports must be repeated."
+_DISK_FULL = "No space left on device"
+_COPY = "import shutil, sys; shutil.copyfile(*sys.argv[1:])"
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": schema.STORAGE_VERSION,
     "autoinstall_known_extensions": False,
@@ -34,7 +38,7 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
 def reading(warehouse: Location = None) -> Iterator[duckdb.DuckDBPyConnection]:
     """A read-only connection that sees every epoch finished so far."""
     root = require(warehouse)
-    with ExitStack() as stack:
+    with _naming_damage(root), ExitStack() as stack:
         yield _open_current(root, stack)
 
 
@@ -43,7 +47,11 @@ def writing(warehouse: Location = None) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection in a transaction, which commits if the block succeeds. Creates the warehouse."""
     root = locate(warehouse)
     root.mkdir(parents=True, exist_ok=True)
-    with _write_lock(root), closing(_updated(root, _created(root), WRITER_PATIENCE_SECONDS)) as db:
+    with (
+        _naming_damage(root),
+        _write_lock(root),
+        closing(_updated(root, _created(root), WRITER_PATIENCE_SECONDS)) as db,
+    ):
         db.begin()
         yield db
         db.commit()
@@ -72,6 +80,25 @@ def connect_read_only(root: Path, patience: float = WRITER_PATIENCE_SECONDS) -> 
         db.close()
         raise
     return db
+
+
+@contextmanager
+def _naming_damage(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        # DuckDB finds a bad block only when a query reads it, and has no class of error for that.
+        if "Corrupt database file" in str(error):
+            raise _damaged(root / DATABASE, str(error)) from None
+        if _DISK_FULL in str(error):
+            raise ReplayError(
+                f"The disk is full: {error}. Nothing is lost. Free some space, and repeat."
+            ) from None
+        raise
+
+
+def _damaged(path: Path, reason: str) -> DamagedFile:
+    return DamagedFile(f"{path} is damaged or unreadable ({reason}). {REBUILD}")
 
 
 def _open_current(root: Path, stack: ExitStack) -> duckdb.DuckDBPyConnection:
@@ -104,7 +131,13 @@ def _private_copy(root: Path, stack: ExitStack) -> duckdb.DuckDBPyConnection:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="replay-copy-")))
     for name in (DATABASE, f"{DATABASE}.wal"):
         if (root / name).exists():
-            shutil.copyfile(root / name, folder / name)
+            # The holder may be this very process, and closing any handle on a file frees a POSIX lock on it.
+            copying = subprocess.run(
+                [sys.executable, "-Ic", _COPY, root / name, folder / name], capture_output=True
+            )
+            if copying.returncode:
+                reason = copying.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                raise WarehouseLocked(f"{root / name} cannot be updated in place, nor copied: {reason}")
     _updated(root, folder / DATABASE, patience=0).close()
     return stack.enter_context(connect_read_only(folder))
 
@@ -155,6 +188,8 @@ def _connect(path: Path, *, read_only: bool, patience: float) -> duckdb.DuckDBPy
         except duckdb.ConnectionException:
             holder = "this Python process"
         except (duckdb.IOException, duckdb.SerializationException) as error:
+            if _DISK_FULL in str(error):
+                raise
             holder = _lock_holder(path, str(error))
         else:
             db.execute("SET enable_progress_bar = false")
@@ -169,4 +204,4 @@ def _lock_holder(path: Path, message: str) -> str:
         return holder[1]
     if "Could not set lock" in message:
         return "another process"
-    raise DamagedFile(f"Cannot open {path}: {message}")
+    raise _damaged(path, message)

@@ -9,9 +9,9 @@ import duckdb
 
 from .. import journal, resume_state
 from ..checkpoints import CheckpointStore, Frame
-from ..database import reading
+from ..database import REBUILD, reading
 from ..errors import DamagedFile
-from ..layout import DATABASE, RunKey, journal_paths, run_folder
+from ..layout import RunKey, journal_paths, run_folder
 from ..schema import RUN_TABLES
 
 # The large tables have no keys for DuckDB to enforce.
@@ -23,7 +23,6 @@ _KEYS = {
     "checkpoint_files": "run_id, epoch",
     "checkpoint_names": "run_id, epoch",
 }
-_REBUILD = "Move it away, and the next command rebuilds it from the journals; imports must be repeated."
 
 
 class Findings(NamedTuple):
@@ -43,8 +42,8 @@ def check(root: Path) -> Findings:
                 "SELECT run_id, epoch, file, base_epoch, bytes, sha256 FROM checkpoint_files ORDER BY epoch"
             ).fetchall()
             folded = dict(db.execute("SELECT path, folded_bytes FROM journals").fetchall())
-    except (DamagedFile, duckdb.IOException, duckdb.SerializationException, duckdb.FatalException) as error:
-        return Findings(0, 0, [f"{root / DATABASE} is damaged ({error}). {_REBUILD}"])
+    except DamagedFile as error:
+        return Findings(0, 0, [str(error)])
     frames: dict[int, dict[int, Frame]] = defaultdict(dict)
     for run_id, *fields in files:
         frames[run_id][fields[0]] = Frame(*fields)
@@ -65,7 +64,7 @@ def _table_problems(db: duckdb.DuckDBPyConnection) -> Iterator[str]:
                 FROM {table} LEFT JOIN run_index USING (run_id)"""
         ).fetchall()
         if doubled or orphaned:
-            yield f"The table {table} has {doubled} repeated rows, and {orphaned} of no run. {_REBUILD}"
+            yield f"The table {table} has {doubled} repeated rows, and {orphaned} of no run. {REBUILD}"
 
 
 def _journal_problems(root: Path, folded: dict[str, int]) -> Iterator[str]:
