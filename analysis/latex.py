@@ -5,21 +5,23 @@ import unicodedata
 
 _SPECIAL = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
-    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}", '"': r"\texttt{\char34}",
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "`": r"\`{}", '"': r"\texttt{\char34}",
     # After the end of a row or a rule, LaTeX would take these for an argument.
     "[": "{[}", "]": "{]}", "*": "{*}",
     "ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ø": r"\o{}", "Ø": r"\O{}", "œ": r"\oe{}", "Œ": r"\OE{}",
-    "ł": r"\l{}", "Ł": r"\L{}", "ı": r"\i{}", "–": "--", "—": "---", "‘": "`", "’": "'", "ʼ": "'", "\xa0": "~",
-    "±": r"$\pm$", "−": "$-$", "Δ": r"$\Delta$",
+    "ł": r"\l{}", "Ł": r"\L{}", "ı": r"\i{}", "–": "--", "—": "---", "‘": "`", "’": "'", "ʼ": "'",
+    "\xa0": "~", "±": r"$\pm$", "−": "$-$", "Δ": r"$\Delta$",
 }  # fmt: skip
 _ACCENTS = {
     "\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "=", "\u0306": "u", "\u0307": ".",
     "\u0308": '"', "\u030a": "r", "\u030b": "H", "\u030c": "v", "\u0323": "d", "\u0327": "c", "\u0331": "b",
 }  # fmt: skip
+# A tabular cannot break across pages, so a longer table comes in parts.
+_ROWS_PER_PAGE = 40
 # pdfLaTeX stops at a character that it has no font for, and the others drop it without a word.
-_OTHER_SCRIPTS = r"""% Text in other scripts is shown as code points. To typeset it, define \replaytext yourself, as in
-% \newcommand{\replaytext}[2]{{\yourfont #1}} with XeLaTeX or LuaLaTeX.
+_OTHER_SCRIPTS = r"""% Other scripts are shown as code points. To typeset them, define
+% \newcommand{\replaytext}[2]{{\yourfont #1}} and use XeLaTeX or LuaLaTeX.
 \providecommand{\replaytext}[2]{#2}
 """
 
@@ -31,10 +33,14 @@ def tabular(columns: list[list[str]], numeric: list[bool]) -> str:
         for (heading, *cells), is_number in zip(columns, numeric, strict=True)
     ]
     header, *rows = (" & ".join(row) + " \\\\\n" for row in zip(*escaped, strict=True))
-    body = f"\\toprule\n{header}\\midrule\n{''.join(rows)}\\bottomrule\n"
     alignment = "".join("r" if is_number else "l" for is_number in numeric)
-    preface = "% Needs \\usepackage{booktabs}.\n" + (_OTHER_SCRIPTS if "\\replaytext{" in body else "")
-    return f"{preface}\\begin{{tabular}}{{{alignment}}}\n{body}\\end{{tabular}}\n"
+    parts = [
+        f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{header}\\midrule\n"
+        f"{''.join(rows[start : start + _ROWS_PER_PAGE])}\\bottomrule\n\\end{{tabular}}\n"
+        for start in range(0, max(1, len(rows)), _ROWS_PER_PAGE)
+    ]
+    other_scripts = _OTHER_SCRIPTS if any("\\replaytext{" in part for part in parts) else ""
+    return "% Needs \\usepackage{booktabs}.\n" + other_scripts + "\n".join(parts)
 
 
 def escape(text: str) -> str:

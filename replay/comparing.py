@@ -82,7 +82,5 @@ def _labelled(table: pl.DataFrame, replayed: Replayed) -> pl.DataFrame:
         (nothing if study.dev_only else pl.col("value")).alias("test"),
         pl.exclude(*leading, "value"),
         upper_bound=pl.col("policy").is_in(bounds),
-        metric=pl.lit(str(study.reported)),
-        select_on=pl.lit(str(study.selected)),
-        unit=pl.lit(study.unit),
+        **engine.labels(study),
     )

@@ -1,70 +1,96 @@
 """Results as people read them: the same numbers, without the columns that say nothing."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import polars as pl
+
+_MOST_POLICIES_SIDE_BY_SIDE = 4
+
+_PICKS = (
+    "task", "language", "seed", "policy", "asked_epoch", "epoch_sd", "epoch", "stopped_at", "dev", "test",
+    "score_sd", "draws", "status", "checkpoint", "reason",
+)  # fmt: skip
+_BY_TASK = (
+    "task", "policy", "runs", "dev", "test", "draw_sd", "delta", "ci_low", "ci_high", "p_value", "max_delta",
+    "better", "equal", "worse", "regret", "epochs", "left_out", "exhausted",
+)  # fmt: skip
+_BY_LANGUAGE = (
+    "task", "language", "policy", "runs", "dev", "test", "seed_sd", "draw_sd", "epoch", "delta", "gained",
+    "lost", "mcnemar_p", "regret", "left_out", "exhausted",
+)  # fmt: skip
+_AGAINST_BASELINE = ("delta", "max_delta", "better", "equal", "worse")
+_ALWAYS_SHOWN = ("task", "policy", "runs", "epoch", "status")
 
 
 def picks(frame: pl.DataFrame) -> pl.DataFrame:
-    unfinished = pl.when("finished").then(pl.lit("")).otherwise(pl.lit(", unfinished"))
-    shown = frame.with_columns(
-        pl.col("asked_epoch", "epoch_sd").round(2), status=pl.col("status") + unfinished
-    )
-    columns = (
-        "task", "language", "seed", "policy", "asked_epoch", "epoch_sd", "epoch", "stopped_at", "dev", "test",
-        "score_sd", "draws", "status", "checkpoint", "reason",
-    )  # fmt: skip
-    return _tidied(shown, columns, always=("epoch", "status"))
+    status = pl.when("finished").then("status").otherwise(pl.col("status") + ", unfinished")
+    return _tidied(frame.with_columns(pl.col("asked_epoch", "epoch_sd").round(2), status=status), _PICKS)
 
 
 def comparison(frame: pl.DataFrame) -> pl.DataFrame:
     """For a table by task or by language."""
-    shown = frame.with_columns(
+    is_compared = pl.col("policy") != pl.col("baseline")
+    frame = frame.with_columns(
         pl.col("epochs").round(1),
         *(pl.when(pl.col(name) > 0).then(name) for name in ("left_out", "exhausted")),
+        *(pl.when(is_compared).then(name) for name in _AGAINST_BASELINE if name in frame.columns),
     )
-    if "language" in frame.columns:
-        shown = shown.with_columns(pl.col("epoch").round(2))
-        columns = (
-            "task", "language", "policy", "runs", "dev", "test", "seed_sd", "draw_sd", "epoch", "delta", "gained",
-            "lost", "mcnemar_p", "regret", "left_out", "exhausted",
-        )  # fmt: skip
-        against = ["delta"]
-    else:
-        columns = (
-            "task", "policy", "runs", "dev", "test", "draw_sd", "delta", "ci_low", "ci_high", "p_value", "max_delta",
-            "better", "equal", "worse", "regret", "epochs", "left_out", "exhausted",
-        )  # fmt: skip
-        against = ["delta", "max_delta", "better", "equal", "worse"]
-    shown = shown.with_columns(pl.when(pl.col("policy") != pl.col("baseline")).then(name) for name in against)
-    return _tidied(shown, columns, always=("runs",))
+    if "language" not in frame.columns:
+        return _tidied(frame, _BY_TASK)
+    frame = frame.with_columns(pl.col("epoch").round(2))
+    if 0 < frame["policy"].n_unique() <= _MOST_POLICIES_SIDE_BY_SIDE:
+        return _side_by_side(frame)
+    return _tidied(frame, _BY_LANGUAGE)
 
 
-def _tidied(frame: pl.DataFrame, columns: tuple[str, ...], always: tuple[str, ...]) -> pl.DataFrame:
-    """Marks upper bounds, drops empty columns, and says in headings what is measured and counted."""
-    frame = frame.with_columns(
-        policy=pl.when("upper_bound").then(pl.col("policy") + " (upper bound)").otherwise("policy")
-    )
-    kept = [name for name in columns if name in (*always, "task", "policy") or frame[name].count()]
+def _marked(frame: pl.DataFrame) -> pl.DataFrame:
+    bound = pl.col("policy") + " (upper bound)"
+    return frame.with_columns(policy=pl.when("upper_bound").then(bound).otherwise("policy"))
+
+
+def _tidied(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Drops empty columns, and says what is measured and counted: in headings, or in columns if it varies."""
+    kept = [name for name in columns if name in _ALWAYS_SHOWN or frame[name].count()]
     headings = {}
-    # In a study with test scores, a pick's `dev` is what it selected on; in one without, what is reported.
-    dev_series = pl.when(
-        pl.col("metric")
-        .str.split("/")
-        .list.first()
-        .is_in(pl.concat_list(pl.lit("dev"), pl.col("select_on").str.split("/").list.first()))
-    )
-    series = (
-        frame.select("metric", "select_on")
-        .unique()
-        .select(test="metric", dev=dev_series.then("metric").otherwise("select_on"))
-    )
+    series = frame.select(
+        test="metric", dev=pl.when("dev_only").then("metric").otherwise("select_on")
+    ).unique()
     if series.height == 1:
         headings = {name: series[name][0].replace("/", " ", 1) for name in ("dev", "test") if name in kept}
     elif series.height > 1:
-        kept += (
-            ["metric"] if series["dev"].n_unique() == 1 or "language" not in kept else ["metric", "select_on"]
-        )
+        kept += ["metric", "select_on"] if "status" in kept else ["metric"]
     if frame["unit"].n_unique() > 1:
         kept.append("unit")
-    elif frame.height and frame["unit"][0] != "epoch":
+    elif frame.height:
         headings |= {name: name.replace("epoch", frame["unit"][0]) for name in kept if "epoch" in name}
-    return frame.select(kept).rename(headings)
+    return _marked(frame).select(kept).rename(headings)
+
+
+def _side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
+    """The layout of the paper's detailed tables: a row per language, and `score ± spread (epoch)` per policy."""
+    one_rival = frame["policy"].n_unique() == 2
+    unit = " or ".join(frame["unit"].unique().sort())
+    rows = []
+    for (task, language), group in _marked(frame).group_by("task", "language", maintain_order=True):
+        row, remarks = {"task": task, "language": language, "metric": group["metric"][0]}, []
+        for position, pick in enumerate(group.iter_rows(named=True)):
+            policy = pick["policy"]
+            row[f"{policy} ({unit})"] = _score_cell(pick)
+            if position > 0:
+                which = "" if one_rival else f" {policy}"
+                row |= {f"delta{which}": pick["delta"], f"mcnemar_p{which}": pick["mcnemar_p"]}
+            flagged = {"left out": pick["left_out"], "exhausted": pick["exhausted"]}
+            remarks += [f"{policy}: {runs} {flag}" for flag, runs in flagged.items() if runs]
+        rows.append(row | {"remarks": "; ".join(remarks) or None})
+    return pl.DataFrame([column for column in pl.DataFrame(rows, infer_schema_length=None) if column.count()])
+
+
+def _score_cell(pick: dict[str, Any]) -> str:
+    score = pick["dev"] if pick["dev_only"] else pick["test"]
+    if score is None:
+        return "no score"
+    digits = ".4f" if abs(score) >= 0.001 or score == 0 else ".2e"
+    spread = "" if pick["seed_sd"] is None else f" ± {pick['seed_sd']:{digits}}"
+    draws = "" if pick["draw_sd"] is None else f", sd of draws {pick['draw_sd']:{digits}}"
+    return f"{score:{digits}}{spread}{draws} ({pick['epoch']:.12g})"

@@ -13,8 +13,9 @@ from .sql_text import nested
 from .study import Study, for_each
 
 PICK_COLUMNS = (
-    "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status", "reason",
-    "finished", "upper_bound", "draws", "epoch_sd", "score_sd", "checkpoint", "metric", "select_on", "unit",
+    "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
+    "reason", "finished", "upper_bound", "draws", "epoch_sd", "score_sd", "checkpoint",
+    "metric", "select_on", "dev_only", "unit",
 )  # fmt: skip
 _WORST_FIRST = pl.Enum(["no_data", "censored", "exhausted", "ok"])
 
@@ -68,10 +69,17 @@ def replay(
         .otherwise("stopped_at")
         .cast(pl.Float64),
     )
-    picks = _one_row_per_run(rows).with_columns(
-        metric=pl.lit(str(study.reported)), select_on=pl.lit(str(study.selected)), unit=pl.lit(study.unit)
-    )
-    return Replayed(study, policies, picks)
+    return Replayed(study, policies, _one_row_per_run(rows).with_columns(**labels(study)))
+
+
+def labels(study: Study) -> dict[str, pl.Expr]:
+    """The columns that say what a table's scores and epochs are."""
+    return {
+        "metric": pl.lit(str(study.reported)),
+        "select_on": pl.lit(str(study.selected)),
+        "dev_only": pl.lit(study.dev_only),
+        "unit": pl.lit(study.unit),
+    }
 
 
 def show_sql(

@@ -15,17 +15,17 @@ from .policy_files import PolicyFile
 
 # These make rows out of their arguments alone.
 _GENERATORS = {"generate_series", "range", "unnest"}
+_READING = {"CTE_NODE", "RECURSIVE_CTE_NODE", "SELECT_NODE", "SET_OPERATION_NODE"}
 _COMBINING = {"EMPTY", "EXPRESSION_LIST", "JOIN", "PIVOT", "SUBQUERY"}
 
 
 def checked(file: PolicyFile) -> PolicyFile:
     """The policy, without its closing semicolon. Refuses one that could see more than `curves`."""
     with closing(duckdb.connect(config={"threads": 1, "enable_external_access": False})) as db:
-        [(serialized,)] = db.execute("SELECT json_serialize_sql(?::VARCHAR)", [file.sql]).fetchall()
-    tree = json.loads(serialized)
+        tree = syntax_tree(db, file.sql)
     if tree["error"] and tree["error_type"] == "parser":
         raise ReplayError(f"{file.name} is not valid SQL: {tree['error_message']}")
-    if tree["error"] or len(tree["statements"]) != 1:
+    if not is_one_query(tree):
         raise ReplayError(f"{file.name} is refused: a policy is a single SELECT query.")
     if read := list(dict.fromkeys(_foreign_reads(tree["statements"], frozenset({"curves"})))):
         raise ReplayError(
@@ -33,6 +33,22 @@ def checked(file: PolicyFile) -> PolicyFile:
             "so that it cannot see test scores."
         )
     return replace(file, sql=sql_text.replace(file.sql, "end", lambda _: ""))
+
+
+def syntax_tree(db: duckdb.DuckDBPyConnection, sql: str) -> dict[str, Any]:
+    [(serialized,)] = db.execute("SELECT json_serialize_sql(?::VARCHAR)", [sql]).fetchall()
+    return json.loads(serialized)
+
+
+def is_one_query(tree: dict[str, Any]) -> bool:
+    return not tree["error"] and len(tree["statements"]) == 1 and not _writes(tree["statements"])
+
+
+def _writes(node: Any) -> bool:
+    """A SELECT can hold a COPY or an INSERT as one of its steps."""
+    if isinstance(node, dict):
+        return ("cte_map" in node and node["type"] not in _READING) or _writes(list(node.values()))
+    return isinstance(node, list) and any(map(_writes, node))
 
 
 def _foreign_reads(node: Any, visible: frozenset[str]) -> Iterator[str]:

@@ -28,7 +28,7 @@ def announce(
             study.reported,
         )
     for (note,), rows in picks.drop_nulls("note").group_by("note", maintain_order=True):
-        log.info("%s: %s %s.", task, _some(rows["policy"]), note)
+        log.info("%s: for %s, %s.", task, _some(rows["policy"]), note)
     if picks["upper_bound"].any():
         log.info("%s: oracle picks by the reported scores. It is an upper bound, not a usable policy.", task)
     if unfinished := picks.filter(~pl.col("finished"))["run_id"].n_unique():

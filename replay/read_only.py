@@ -1,33 +1,35 @@
-"""Running a user's query so that it can change nothing."""
+"""Running a user's query so that it changes nothing."""
+
+import re
 
 import duckdb
 import polars as pl
 
 from warehouse.errors import ReplayError
 
+from . import guard, sql_text
+
 # Polars has no such types, or would show them as raw bytes.
-_AS_TEXT = ("BIGNUM", "BIT", "INTERVAL", "TIME WITH TIME ZONE", "UNION", "VARIANT", "GEOMETRY")
-# Some table functions change settings, write logs to files, or run SQL given as text.
-_WITH_EFFECTS = (
-    "checkpoint", "disable_", "enable_", "force_checkpoint", "json_execute_serialized_sql", "truncate_duckdb_logs",
-    "write_log",
-)  # fmt: skip
+_AS_TEXT = re.compile(r"\b(BIGNUM|BIT|BLOB|GEOMETRY|INTERVAL|TIME WITH TIME ZONE|UNION|VARIANT)\b")
+_WRITING = {"copy", "create", "delete", "insert", "merge", "update"}
+# Table functions that write files, or run SQL that is given as text and so cannot be checked.
+_WITH_EFFECTS = re.compile(
+    r"""\b(enable_logging|enable_profiling|json_execute_serialized_sql|query)"?\s*\(""", re.IGNORECASE
+)
 
 
 def run(db: duckdb.DuckDBPyConnection, query: str) -> pl.DataFrame:
     try:
-        statements = db.extract_statements(query)
-        if not statements:
+        if not db.extract_statements(query):
             raise ReplayError("The query is empty. Try: SELECT * FROM runs")
-        if not _only_reads(db, statements, query):
+        if not _only_reads(db, query):
             raise ReplayError(
-                "Only one query that reads is allowed here, such as SELECT, DESCRIBE or SUMMARIZE. "
+                "Only one query that reads is allowed here, such as SELECT, PIVOT, DESCRIBE or SUMMARIZE. "
                 "To save its result, add --format csv and redirect the output."
             )
         result = db.sql(query)
-        kinds = [str(kind) for kind in result.types]
-        listed = ", ".join(f"#{at}{_cast(kind)} AS c{at}" for at, kind in enumerate(kinds, start=1))
-        frame = pl.DataFrame(result.project(listed))
+        listed = (f"#{at}{_cast(str(kind))} AS c{at}" for at, kind in enumerate(result.types, start=1))
+        frame = pl.DataFrame(result.project(", ".join(listed)))
         frame.columns = _distinct(result.columns)
         return frame
     except duckdb.CatalogException as error:
@@ -36,35 +38,22 @@ def run(db: duckdb.DuckDBPyConnection, query: str) -> pl.DataFrame:
         raise ReplayError(str(error)) from None
 
 
-def _only_reads(db: duckdb.DuckDBPyConnection, statements: list[duckdb.Statement], query: str) -> bool:
-    from .sql_text import find
-
-    words = [word.lower() for word in find(query, "word", "quoted")]
-    effects = db.execute(
-        "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type = 'table'"
-    )
-    if {name for (name,) in effects.fetchall() if name.startswith(_WITH_EFFECTS)} & set(words) - {
-        "checkpoint"
-    }:
+def _only_reads(db: duckdb.DuckDBPyConnection, query: str) -> bool:
+    """A read-only connection still writes other files, through COPY, EXPORT or ATTACH."""
+    statements = db.extract_statements(query)
+    if len(statements) != 1 or _WITH_EFFECTS.search(sql_text.code_only(query)):
         return False
-    if len(statements) != 1:
-        return False
-    kind = statements[0].type
-    if kind == duckdb.StatementType.SELECT:
-        return True
-    # A PIVOT without a list of values is several statements inside.
-    return (
-        kind.name == "MULTI" and words[0] in ("pivot", "with", "select", "from") and not _WRITING & set(words)
-    )
-
-
-_WRITING = {"copy", "create", "delete", "insert", "merge", "update"}
+    if statements[0].type.name == "MULTI":
+        # A PIVOT that must first find its columns has no syntax tree to check.
+        words = [word.lower() for word in sql_text.find(query, "word")]
+        return words[0] in ("from", "pivot", "select", "with") and not _WRITING.intersection(words)
+    return guard.is_one_query(guard.syntax_tree(db, query))
 
 
 def _cast(kind: str) -> str:
     if kind in ("HUGEINT", "UHUGEINT"):
         return "::DECIMAL(38, 0)"
-    return "::VARCHAR" if kind == "BLOB" or kind.startswith(_AS_TEXT) else ""
+    return "::VARCHAR" if _AS_TEXT.search(kind) else ""
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -53,6 +53,11 @@ def find(sql: str, *kinds: str) -> list[str]:
     return list(dict.fromkeys(token[kind] for token in _TOKEN.finditer(sql) for kind in kinds if token[kind]))
 
 
+def code_only(sql: str) -> str:
+    """The query without its comments and strings."""
+    return _TOKEN.sub(lambda token: token[0] if token.lastgroup not in (None, "tag") else " ", sql)
+
+
 def nested(sql: str) -> str:
     """The query on lines of its own, indented except within strings, ready to go between brackets."""
     spans_lines = any("\n" in token[0] for token in _TOKEN.finditer(sql))

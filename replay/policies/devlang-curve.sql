@@ -53,7 +53,7 @@ answers AS (
     FROM targets LEFT JOIN best ON best.left_out IS NOT DISTINCT FROM targets.left_out
 )
 SELECT run_id, CASE WHEN reason IS NULL THEN epoch END AS epoch, epoch AS stopped_at, reason,
-       'takes its epochs from the ' || (SELECT any_value(phase) FROM development_runs) || ' runs' AS note
+       'the epochs come from the ' || (SELECT any_value(phase) FROM development_runs) || ' runs' AS note
 FROM all_runs
 LEFT JOIN development_languages own ON own.language = all_runs.language
 JOIN answers ON left_out IS NOT DISTINCT FROM own.language

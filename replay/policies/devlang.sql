@@ -55,7 +55,7 @@ answers AS (
 )
 SELECT run_id, CASE WHEN $k IS NOT NULL THEN draw END AS draw,
        CASE WHEN reason IS NULL THEN epoch END AS epoch, epoch AS stopped_at, reason,
-       'takes its epochs from the ' || (SELECT any_value(phase) FROM development_runs) || ' runs'
+       'the epochs come from the ' || (SELECT any_value(phase) FROM development_runs) || ' runs'
            || CASE WHEN cut_short THEN ', some of which end before the task''s rule does' ELSE '' END AS note
 FROM all_runs JOIN answers USING (language)
 WHERE phase = 'main'
