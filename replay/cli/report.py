@@ -1,3 +1,68 @@
+"""The command report."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from warehouse.errors import ReplayError
+
+from .. import reporting
+from .options import Metric, SelectOn, Task, Warehouse
+from .replaying import IncludeUnfinished
+
 commands = typer.Typer()
+
+
+@commands.command()
+def report(
+    policies: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[POLICY]...", help="The first is the baseline. Default: devset devlang."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Default: report.html, or NAME.html for a figure."
+        ),
+    ] = None,
+    warehouse: Warehouse = None,
+    task: Task = None,
+    metric: Metric = None,
+    select_on: SelectOn = None,
+    include_unfinished: IncludeUnfinished = False,
+    figure: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Write one figure alone: differences, epochs, cost, curves, fixed-mean, fixed-differences, "
+            "regret or dev-size.",
+        ),
+    ] = None,
+    language: Annotated[str | None, typer.Option(help="The language for --figure curves.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The seed for --figure curves. Default: the first.")
+    ] = None,
+) -> None:
+    """Write an interactive report: one HTML file that works offline.
+
+    \b
+    Examples:
+      replay report -o report.html
+      replay report devset devlang patience:5 oracle --task morph -o morph.html
+      replay report --figure curves --task transl --language hindi -o hindi.html
+    """
+    from ..reporting import writing
+
+    request = writing.Request(
+        policies or reporting.DEFAULT_POLICIES, warehouse, task, metric, select_on, include_unfinished
+    )
+    if figure is not None:
+        path = writing.html_path(output or f"{figure}.html")
+        html = writing.figure_page(request, figure, language, seed)
+    elif (language, seed) != (None, None):
+        raise ReplayError("--language and --seed go with --figure curves. The report has every language.")
+    else:
+        path = writing.html_path(output or reporting.DEFAULT_OUTPUT)
+        html = writing.page(request)
+    typer.echo(writing.save(path, html))

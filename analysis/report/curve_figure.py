@@ -1,0 +1,117 @@
+"""One run's learning curves, with each policy's pick and stop."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from . import style
+from .measures import Measure, epoch_text
+from .results import NothingToShow, TaskResults
+from .style import Figure, Trace
+
+_MOST_IN_LEGEND = 12
+
+
+class Run(NamedTuple):
+    language: str
+    seed: int
+    points: pl.DataFrame
+    picks: Sequence[dict[str, Any]]
+
+
+def runs(task: TaskResults) -> Iterator[Run]:
+    """Those whose curves are at hand."""
+    assert task.curves is not None
+    picks = task.picks.join(task.curves, on="run_id", how="semi", maintain_order="left")
+    picks_of = picks.rows_by_key("run_id", named=True)
+    for (run_id, language, seed), points in task.curves.group_by(
+        "run_id", "language", "seed", maintain_order=True
+    ):
+        yield Run(language, seed, points, picks_of[run_id])
+
+
+def curves(task: TaskResults, run: Run) -> Figure:
+    """A selection metric that is not the reported one gets a panel of its own, below."""
+    if not run.points["epoch"].count():
+        raise NothingToShow("This run has no scores yet.")
+    apart = task.selected.metric != task.reported.metric and run.points["selected"].count() > 0
+    traces = [_line(task, run, "reported", task.reported, style.INK)]
+    if task.selected != task.reported and run.points["selected"].count():
+        # On one axis, both must be in the same units.
+        shown_as = task.selected if apart else task.reported
+        line = _line(task, run, "selected", shown_as, style.FAINT, task.selected.name)
+        traces.insert(0, line | {"yaxis": "y3" if apart else "y"})
+    for pick in run.picks:
+        traces += _marks(task, pick, in_legend=len(run.picks) <= _MOST_IN_LEGEND)
+    title = task.reported.title if apart or task.dev_only else task.reported.title.partition(" ")[2]
+    layout = {
+        "xaxis": style.axis(task.unit, anchor="y3" if apart else "y"),
+        "yaxis": style.axis(style.text(title), domain=[0.42 if apart else 0, 1]),
+        # Stops span this axis, so that they are as tall as the figure whatever the scores.
+        "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+    }
+    if apart:
+        layout["yaxis3"] = style.axis(style.text(task.selected.title), domain=[0, 0.36])
+    return style.figure(traces, height=500 if apart else 400, **layout)
+
+
+def _line(task: TaskResults, run: Run, column: str, measure: Measure, colour: str, name: str = "") -> Trace:
+    points = run.points.drop_nulls(column)
+    return {
+        "type": "scatter",
+        "name": style.text(name or measure.name),
+        "x": points["epoch"].to_list(),
+        "y": measure.plotted(points[column]),
+        "mode": "lines" if points.height > 60 else "lines+markers",
+        "line": {"color": colour, "width": 1.2 if points.height > 200 else 1.6},
+        "marker": {"size": 4},
+        "hovertemplate": f"%{{fullData.name}}: %{{y}}{'%' * measure.percent}<br>{task.unit} %{{x:,}}<extra></extra>",
+    }
+
+
+def _marks(task: TaskResults, pick: dict[str, Any], in_legend: bool) -> list[Trace]:
+    look, status, unit = task.looks[pick["policy"]], pick["status"], task.unit
+    asked, stop, value = pick["asked_epoch"], pick["stopped_at"], pick["value"]
+    if asked is None:
+        return []
+    epoch = asked if pick["epoch"] is None else pick["epoch"]
+    scored = value is not None and math.isfinite(value)
+    shared = {"type": "scatter", "legendgroup": pick["policy"], "hoverinfo": "text"}
+    symbol = "x" if not scored else look.symbol + "-open" * (status == "exhausted")
+    outline = {"color": "#ffffff", "width": 1.5} if status != "exhausted" else {"width": 2.5}
+    marks = [
+        shared
+        | {
+            "name": style.text(look.name) + ("" if status == "ok" else f" ({status.replace('_', ' ')})"),
+            "showlegend": in_legend,
+            "mode": "markers",
+            "x": [epoch],
+            # A pick without a score has an epoch but no height, so it sits on the floor.
+            "y": [value * task.reported.scale if scored else 0.04],
+            "yaxis": "y" if scored else "y2",
+            "marker": {"color": look.colour, "symbol": symbol, "size": 13, "line": outline},
+            "hovertext": style.hover(
+                look.name,
+                f"{unit} {epoch_text(epoch)}"
+                + (f" (mean of {pick['draws']} draws)" if pick["draws"] else ""),
+                f"{task.reported.name}: {task.reported.score(value)}" if scored else "",
+                f"{status.replace('_', ' ')}: {pick['reason']}" if status != "ok" else "",
+            ),
+        }
+    ]
+    if stop is not None:
+        line = {"color": look.colour, "width": 1.3, "dash": "dash"}
+        placed = {
+            "x": [stop, stop],
+            "y": [0, 1],
+            "yaxis": "y2",
+            "mode": "lines",
+            "line": line,
+            "showlegend": False,
+        }
+        marks.append(
+            shared | placed | {"hovertext": style.hover(look.name, f"stops at {unit} {epoch_text(stop)}")}
+        )
+    return marks

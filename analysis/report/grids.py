@@ -1,0 +1,209 @@
+"""The page's tables. A cell has its `text`, and may have a `value` to sort by, a `note`, a `colour` and `badges`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from .. import tables
+from .curve_figure import Run
+from .measures import MISSING, Measure, counted, epoch_text, p_text
+from .pairs import Pair
+from .results import TaskResults
+from .style import Look
+
+Cell = dict[str, Any]
+Table = dict[str, Any]
+
+_PICK_COLUMNS = (
+    "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status", "reason",
+    "finished", "upper_bound", "metric", "select_on", "unit",
+)  # fmt: skip
+
+
+def summary(task: TaskResults, baseline: str) -> list[list[Cell]]:
+    measure, rows = task.reported, []
+    for row in task.comparisons[baseline].summary.iter_rows(named=True):
+        interval = MISSING
+        if row["ci_low"] is not None:
+            interval = f"{measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}"
+        elif row["runs"]:
+            interval = "too few languages"
+        against = [
+            _cell(measure.difference(row["delta"]), row["delta"]),
+            _cell(interval, row["ci_low"]),
+            _cell(p_text(row["p_value"]), row["p_value"]),
+            _cell(f"{row['better']:,} / {row['equal']:,} / {row['worse']:,}", row["better"]),
+        ]
+        score, spread = row[task.score_column], row["draw_sd"]
+        rows.append(
+            [
+                _policy(task.looks[row["policy"]]) | _given(badges=status_counts(task, row["policy"])),
+                _cell(measure.score(score), score, note=spread is not None and f"± {measure.number(spread)}"),
+                *(against if row["policy"] != baseline else [_cell("", note="baseline"), *[_cell("")] * 3]),
+                _cell(measure.number(row["regret"]), row["regret"]),
+                _cell(MISSING if row["epochs"] is None else f"{row['epochs']:,.1f}", row["epochs"]),
+                _cell(f"{row['runs']:,}", row["runs"], note=row["left_out"] and f"of {task.runs:,}"),
+            ]
+        )
+    return rows
+
+
+def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
+    """A row per task and policy."""
+    tasks = [task for task in tasks if baseline in task.comparisons]
+    alike = len({task.reported.title for task in tasks}) == 1
+    units = " or ".join(sorted({f"{task.unit}s" for task in tasks}))
+    points = " (points)" * all(task.reported.percent for task in tasks)
+    headings = (
+        f"Mean {tasks[0].reported.name}" if alike else "Mean score",
+        f"Difference{points}", "95% interval", "p (Holm)", "Languages better / equal / worse", f"Regret{points}",
+        f"{units.capitalize()} trained", "Runs paired",
+    )  # fmt: skip
+    rows = [
+        [_cell(task.name, note=not alike and task.reported.name), *row]
+        for task in tasks
+        for row in summary(task, baseline)
+    ]
+    columns = [_heading("Task", numeric=False), _heading("Policy", numeric=False), *map(_heading, headings)]
+    frame = pl.concat([task.comparisons[baseline].summary for task in tasks], how="diagonal_relaxed")
+    return _table(columns, rows, frame, sortable=len(tasks) == 1 and len(rows) > 2)
+
+
+def counts(pairs: Sequence[Pair]) -> Table:
+    """The paper's Table 2."""
+    ours, theirs = pairs[0].ours.name, pairs[0].theirs.name
+    names = {"better": f"{ours} better", "equal": "equal", "worse": f"{theirs} better"}
+    rows = [
+        [_cell(name), *(_cell(f"{pair.summary[key]:,}") for pair in pairs)] for key, name in names.items()
+    ]
+    return _by_task(pairs, "Languages", rows, list(names))
+
+
+def means(pairs: Sequence[Pair]) -> Table:
+    """The paper's Table 3."""
+
+    def row(name: Cell, key: str | None, show: Any) -> list[Cell]:
+        values = (show(pair.task.reported, pair.summary[key or pair.task.score_column]) for pair in pairs)
+        return [name, *map(_cell, values)]
+
+    rows = [
+        row(_policy(pairs[0].theirs), "baseline_score", Measure.score),
+        row(_policy(pairs[0].ours), None, Measure.score),
+        row(_cell("difference"), "delta", Measure.difference),
+        row(_cell("largest difference"), "max_delta", Measure.difference),
+    ]
+    names = {pair.task.reported.name for pair in pairs}
+    corner = f"Mean {names.pop()}" if len(names) == 1 else "Mean score"
+    return _by_task(pairs, corner, rows, ["baseline_score", "dev", "test", "delta", "max_delta", "metric"])
+
+
+def languages(pair: Pair) -> Table:
+    """The paper's Tables 4 to 7."""
+    task, measure, frame = pair.task, pair.task.reported, pair.languages
+    seeds, tested = task.runs > len(task.languages), frame["mcnemar_p"].count() > 0
+    rows = []
+    for row in frame.iter_rows(named=True):
+        spread = row["seed_sd"] is not None and f"± {measure.number(row['seed_sd'])}"
+        cells = [
+            _cell(row["language"]),
+            _cell(measure.number(row["baseline_score"]), row["baseline_score"], badges=row["baseline_flags"]),
+            _cell(epoch_text(row["baseline_epoch"]), row["baseline_epoch"]),
+            _cell(measure.number(row["score"]), row["score"], note=spread, badges=row["flags"]),
+            _cell(epoch_text(row["epoch"]), row["epoch"]),
+            _cell(measure.difference(row["delta"]), row["delta"]),
+        ]
+        cells += [_cell(p_text(row["mcnemar_p"]), row["mcnemar_p"])] if tested else []
+        cells += [_cell(str(row["runs"]), row["runs"])] if seeds else []
+        rows.append(cells)
+    columns = [_heading("Language", numeric=False)]
+    for look in (pair.theirs, pair.ours):
+        columns += [_heading(look.name) | {"colour": look.colour}, _heading(f"at {task.unit}")]
+    columns += [_heading("Difference" + " (points)" * measure.percent)]
+    columns += [_heading("McNemar p")] * tested + [_heading("Seeds paired")] * seeds
+    notes = [f"Scores are {measure.title}. Each {task.unit} is the one asked for, before rounding."]
+    notes += ["Both are means over the seeds that both policies scored; ± is the standard deviation."] * seeds
+    notes += ["McNemar's p is not corrected for the number of languages."] * tested
+    compared = [*task.comparisons[pair.baseline].languages.columns, "baseline_epoch"]
+    return _table(columns, rows, frame.select(compared), notes, sortable=True, by_language=True)
+
+
+def picks(task: TaskResults, run: Run) -> Table:
+    """One run's picks."""
+    unit, rows = task.unit, []
+    measures = [task.reported] if task.dev_only else [task.selected, task.reported]
+    for pick in run.picks:
+        scores = [pick["value"]] if task.dev_only else [pick["dev"], pick["test"]]
+        flags = [pick["status"].replace("_", " ")] * (pick["status"] != "ok") + ["unfinished"] * (
+            not pick["finished"]
+        )
+        note = pick["reason"] or (pick["draws"] and f"means of {counted(pick['draws'], 'draw')}")
+        rows.append(
+            [
+                _policy(task.looks[pick["policy"]]) | _given(badges=flags),
+                *(_cell(epoch_text(pick[key])) for key in ("asked_epoch", "epoch", "stopped_at")),
+                *(_cell(measure.score(score)) for measure, score in zip(measures, scores, strict=True)),
+                _cell("", note=note),
+            ]
+        )
+    headings = [
+        f"Asked {unit}",
+        f"Picked {unit}",
+        "Stopped at",
+        *(_capital(measure.name) for measure in measures),
+    ]
+    return _table(
+        [_heading("Policy", numeric=False), *map(_heading, headings), _heading("", numeric=False)], rows
+    )
+
+
+def picks_csv(task: TaskResults) -> str:
+    return tables.render(task.picks.select(_PICK_COLUMNS), "csv")
+
+
+def status_counts(task: TaskResults, policy: str) -> list[str]:
+    """Such as "3 censored"."""
+    flagged = task.picks.filter(pl.col("policy") == policy, pl.col("status") != "ok")
+    return [
+        f"{count:,} {status.replace('_', ' ')}"
+        for status, count in sorted(flagged["status"].value_counts().rows())
+    ]
+
+
+def _by_task(pairs: Sequence[Pair], corner: str, rows: list[list[Cell]], saved: list[str]) -> Table:
+    columns = [_heading(corner, numeric=False)]
+    columns += [_heading(pair.task.name) | _given(note=pair.task.dev_only and "dev only") for pair in pairs]
+    keys = ["task", "baseline", "policy", *saved]
+    return _table(columns, rows, pl.DataFrame([{key: pair.summary[key] for key in keys} for pair in pairs]))
+
+
+def _table(
+    columns: list[Cell],
+    rows: list[list[Cell]],
+    saved: pl.DataFrame | None = None,
+    notes: Sequence[str] = (),
+    **options: bool,
+) -> Table:
+    """`saved` is what the CSV button gives: unrounded, and in the metric's own units."""
+    csv = None if saved is None else tables.render(saved, "csv")
+    return {"columns": columns, "rows": rows, "csv": csv, "notes": notes, **options}
+
+
+def _heading(text: str, numeric: bool = True) -> Cell:
+    return {"text": text, "numeric": numeric}
+
+
+def _policy(look: Look) -> Cell:
+    return {"text": look.name, "colour": look.colour}
+
+
+def _cell(text: str, value: float | None = None, **extras: Any) -> Cell:
+    return ({"text": text} if value is None else {"text": text, "value": value}) | _given(**extras)
+
+
+def _given(**extras: Any) -> Cell:
+    return {name: extra for name, extra in extras.items() if extra}
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

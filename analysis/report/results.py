@@ -1,0 +1,104 @@
+"""What the report is given. It lays these numbers out, and decides nothing about any policy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import polars as pl
+
+from .measures import Measure
+from .style import Look
+
+Item = TypeVar("Item")
+
+
+class NothingToShow(Exception):
+    """A figure cannot be drawn from these results. The message says why."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Every policy against one baseline, in the columns of `replay compare` and `compare --by language`."""
+
+    summary: pl.DataFrame
+    languages: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class FixedEpochs:
+    """The policy `fixed` at many epochs. In each frame, `at` is the asked epoch."""
+
+    epochs: list[int]
+    runs: int
+    ended: list[int]  # how many runs end before each epoch
+    summaries: Mapping[str, pl.DataFrame]  # baseline -> a summary row per epoch
+    differences: Mapping[str, pl.DataFrame]  # baseline -> language, at, delta
+    cells: pl.DataFrame  # language, at, regret, ended
+
+
+@dataclass(frozen=True)
+class DevSizes:
+    """Summary rows, all over the same runs."""
+
+    draws: int
+    points: pl.DataFrame  # devset on each `size`
+    references: pl.DataFrame  # devset on the whole dev set, and other policies
+
+
+@dataclass(frozen=True)
+class TaskResults:
+    name: str
+    unit: str  # epoch or step
+    reported: Measure
+    selected: Measure
+    dev_only: bool
+    higher_is_better: bool
+    include_unfinished: bool
+    looks: Mapping[str, Look]  # by policy, in the user's order
+    picks: pl.DataFrame  # the columns of `replay pick`, and run_id, value and note
+    comparisons: Mapping[str, Comparison]  # by baseline: the first few policies
+    facts: Mapping[str, Any]  # how the task was trained
+    thinned: list[str] = field(default_factory=list)  # what was left out to keep the page small
+    curves: pl.DataFrame | None = None  # language, seed, epoch, selected, reported
+    fixed: FixedEpochs | None = None
+    dev_sizes: DevSizes | None = None
+    sql: str = ""
+
+    @property
+    def policies(self) -> list[str]:
+        return list(self.looks)
+
+    @property
+    def score_column(self) -> str:
+        return "dev" if self.dev_only else "test"
+
+    @property
+    def direction(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    @cached_property
+    def runs(self) -> int:
+        return self.picks["run_id"].n_unique()
+
+    @cached_property
+    def languages(self) -> list[str]:
+        return self.picks["language"].unique().sort().to_list()
+
+    def telling_languages(self, count: int) -> list[str]:
+        """Half of them have the largest differences from the first policy, and half are spread over the rest."""
+        sizes = (
+            self.comparisons[self.policies[0]].languages.group_by("language").agg(pl.col("delta").abs().max())
+        )
+        ranked = sizes.sort("delta", "language", descending=[True, False], nulls_last=True)[
+            "language"
+        ].to_list()
+        largest = (count + 1) // 2
+        return ranked[:largest] + spread(ranked[largest:], count - largest)
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` of them, evenly spaced from the first to the last."""
+    if len(items) <= count:
+        return list(items)
+    return [items[round(index * (len(items) - 1) / max(1, count - 1))] for index in range(count)]

@@ -1,0 +1,95 @@
+"""What all figures share. A figure is a plain dictionary in Plotly's format, which is quick to build by the hundred."""
+
+import html
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+INK, MUTED, FAINT, GRID = "#1c2530", "#5b6775", "#a9b3be", "#edf0f3"
+FIXED_COLOUR = "#6b7a8c"
+FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
+
+# From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
+_OWN_LOOKS = {
+    "devset": ("#0072b2", "circle"),
+    "devlang": ("#d55e00", "diamond"),
+    "oracle": ("#000000", "star"),
+}
+_COLOURS = ("#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933")
+# Their number shares no factor with that of the colours, so a look takes long to come round again.
+_SYMBOLS = ("square", "triangle-up", "triangle-down", "pentagon", "hexagram", "cross", "bowtie", "hourglass")
+_LONGEST_LABEL = 24
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a policy appears, wherever it does."""
+
+    name: str
+    colour: str
+    symbol: str
+
+
+def looks(upper_bounds: Mapping[str, bool]) -> dict[str, Look]:
+    """For each policy, given whether it is an upper bound."""
+    others = zip(cycle(_COLOURS), cycle(_SYMBOLS))
+    return {
+        policy: Look(policy + " (upper bound)" * bound, *(_OWN_LOOKS.get(policy) or next(others)))
+        for policy, bound in upper_bounds.items()
+    }
+
+
+def text(value: str) -> str:
+    """A name as Plotly must be given it. It would read tags, $mathematics$ and %{templates}."""
+    return html.escape(value, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def short(value: str) -> str:
+    """As `text`, where there is little room."""
+    return text(value if len(value) <= _LONGEST_LABEL else value[: _LONGEST_LABEL - 1] + "…")
+
+
+def hover(heading: str, *lines: str) -> str:
+    return "<br>".join([f"<b>{text(heading)}</b>", *(text(line) for line in lines if line)])
+
+
+def axis(title: str | None = None, **options: Any) -> dict[str, Any]:
+    shared = {"gridcolor": GRID, "zeroline": False, "automargin": True, "tickfont": {"color": MUTED}}
+    titled = {"title": {"text": title, "font": {"size": 12, "color": MUTED}, "standoff": 8}} if title else {}
+    return shared | titled | options
+
+
+def difference_axis(title: str, **options: Any) -> dict[str, Any]:
+    return axis(title, zeroline=True, zerolinecolor=FAINT, zerolinewidth=1, **options)
+
+
+def language_axis(languages: Sequence[str], **options: Any) -> dict[str, Any]:
+    return axis(
+        type="category",
+        categoryorder="array",
+        categoryarray=[text(name) for name in languages],
+        labelalias={text(name): short(name) for name in languages if len(name) > _LONGEST_LABEL},
+        showgrid=False,
+        tickfont={"color": MUTED, "size": 12 if len(languages) <= 40 else 9},
+        **options,
+    )
+
+
+def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
+    shared = {
+        "height": height,
+        "template": {"layout": {}},
+        "font": {"family": FONT, "size": 12, "color": INK},
+        "paper_bgcolor": "#ffffff",
+        "plot_bgcolor": "#ffffff",
+        "margin": {"l": 56, "r": 12, "t": 12, "b": 40},
+        "hovermode": "closest",
+        "hoverlabel": {"bgcolor": "#ffffff", "bordercolor": FAINT, "align": "left", "font": {"color": INK}},
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+    }
+    return {"data": list(traces), "layout": shared | layout}

@@ -1,0 +1,138 @@
+"""The first screen, in words: which policy wins, by how much, how surely, and for which languages."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from .. import statistics
+from .measures import counted, p_text
+from .pairs import Pair
+from .results import TaskResults
+
+_NAMES_SHOWN = 3
+_MEANINGS = {
+    "censored": "censored: the asked {unit} lies past the recording, so there is no score",
+    "exhausted": "exhausted: the rule had not fired when the recording ended",
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    """The languages where one policy wins, or where neither does."""
+
+    count: int
+    label: str
+    colour: str | None = None
+    largest: list[tuple[str, str]] = field(default_factory=list)  # language, margin
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    lines: list[str]
+    sides: list[Side]
+    cautions: list[str]
+
+
+def of_pair(pair: Pair) -> Verdict:
+    task, measure, row = pair.task, pair.task.reported, pair.summary
+    cautions = _cautions(task, [pair.baseline, pair.policy])
+    if not row["runs"]:
+        alone = [line for policy in (pair.baseline, pair.policy) if (line := _own_score(task, policy))]
+        return Verdict(
+            f"No run was scored by both {pair.theirs.name} and {pair.ours.name}", alone, [], cautions
+        )
+    if row["left_out"]:
+        cautions.insert(0, f"{row['left_out']:,} of {counted(task.runs, 'run')} left out of this comparison.")
+    scores = (
+        f"{pair.ours.name} {measure.score(row[task.score_column])}, "
+        f"{pair.theirs.name} {measure.score(row['baseline_score'])}: a difference of {measure.difference(row['delta'])}"
+    )
+    if row["ci_low"] is None:
+        sureness = (
+            f"Too few languages to say how surely: an interval or a test takes {statistics.MIN_LANGUAGES}, "
+            f"and there {'is' if row['languages'] == 1 else 'are'} {row['languages']}."
+        )
+    else:
+        p = p_text(row["p_value"])
+        sureness = (
+            f"95% interval {measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}, "
+            f"p {p if p.startswith('<') else '= ' + p}: {'unlikely to be' if _is_clear(pair) else 'this may be'} chance."
+        )
+    return Verdict(_headline(pair), [scores + ".", sureness], _sides(pair), cautions)
+
+
+def of_policy(task: TaskResults, policy: str) -> Verdict:
+    """For a report of one policy."""
+    headline = _own_score(task, policy) or f"{task.looks[policy].name} scored no run."
+    return Verdict(
+        headline.removesuffix("."),
+        ["Name a second policy to compare it with."],
+        [],
+        _cautions(task, [policy]),
+    )
+
+
+def _is_clear(pair: Pair) -> bool:
+    row = pair.summary
+    if row["p_value"] is None:
+        return False
+    return row["p_value"] < 1 - statistics.CONFIDENCE and (row["ci_low"] > 0 or row["ci_high"] < 0)
+
+
+def _headline(pair: Pair) -> str:
+    task, row = pair.task, pair.summary
+    # Gains and losses that cancel can leave floating-point dust.
+    if abs(row["delta"]) <= 1e-12 * abs(row["baseline_score"]):
+        return f"{pair.theirs.name} and {pair.ours.name} tie"
+    winner, loser = (
+        (pair.ours, pair.theirs) if row["delta"] * task.direction > 0 else (pair.theirs, pair.ours)
+    )
+    verb = "beats" if _is_clear(pair) and not task.dev_only else "is ahead of"
+    margin = task.reported.gap(abs(row["delta"]), sign="")
+    return f"{winner.name} {verb} {loser.name} by {margin}" + " on dev" * task.dev_only
+
+
+def _sides(pair: Pair) -> list[Side]:
+    task, row = pair.task, pair.summary
+    rows = pair.scored_languages().select("language", gain=pl.col("delta") * task.direction)
+
+    def largest(ranked: pl.DataFrame) -> list[tuple[str, str]]:
+        return [(name, task.reported.number(abs(gain))) for name, gain in ranked.head(_NAMES_SHOWN).rows()]
+
+    losses, gains = rows.filter(pl.col("gain") < 0), rows.filter(pl.col("gain") > 0).reverse()
+    return [
+        Side(row["worse"], f"{pair.theirs.name} better", pair.theirs.colour, largest(losses)),
+        Side(row["equal"], "equal"),
+        Side(row["better"], f"{pair.ours.name} better", pair.ours.colour, largest(gains)),
+    ]
+
+
+def _own_score(task: TaskResults, policy: str) -> str | None:
+    if policy not in task.comparisons:
+        return None
+    row = task.comparisons[policy].summary.row(0, named=True)
+    if not row["runs"]:
+        return None
+    score = task.reported.score(row[task.score_column])
+    return f"{task.looks[policy].name} scores {score} over {counted(row['runs'], 'run')}."
+
+
+def _cautions(task: TaskResults, policies: list[str]) -> list[str]:
+    cautions = []
+    if unfinished := task.picks.filter(~pl.col("finished"))["run_id"].n_unique():
+        effect = (
+            "their picks may still change" if task.include_unfinished else "--include-unfinished counts them"
+        )
+        cautions.append(f"{counted(unfinished, 'run')} unfinished; {effect}.")
+    counting = task.picks if task.include_unfinished else task.picks.filter("finished")
+    for policy in policies:
+        flagged = counting.filter(pl.col("policy") == policy, pl.col("status") != "ok").sort(
+            "status", "run_id"
+        )
+        for (status,), rows in flagged.group_by("status", maintain_order=True):
+            reasons = rows["reason"].unique(maintain_order=True).head(2)
+            meaning = _MEANINGS[status].format(unit=task.unit) if status in _MEANINGS else None
+            meaning = meaning or f"without data: {'; '.join(reasons)}"
+            cautions.append(f"{task.looks[policy].name}: {counted(rows.height, 'run')} {meaning}.")
+    return cautions

@@ -1,0 +1,56 @@
+"""`devset` on ever larger samples of the dev set, where per-example outcomes are recorded."""
+
+import duckdb
+import polars as pl
+
+from .. import comparing, engine, specs
+from ..own_analysis import comparison, report
+from ..sql_text import literal
+
+SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
+MAX_SIZES = 5
+MIN_DRAWS, MAX_DRAWS = 10, 200
+# Evaluations times sizes times draws. Shuffling one example costs about as much as SHUFFLE_COST of them.
+USUAL_WORK, MAX_WORK = 1_000_000, 30_000_000
+SHUFFLE_COST = 3
+
+
+def gather(
+    db: duckdb.DuckDBPyConnection, replayed: engine.Replayed, include_unfinished: bool, thinned: list[str]
+) -> report.DevSizes | None:
+    """Adds to `thinned` if there is too much to draw from."""
+    study = replayed.study
+    if study.selection_problem or not study.selects_on_accuracy:
+        return None
+    dev_sets = db.execute(
+        f"""SELECT bit_length(correct), count(*) FROM outcomes JOIN run_index USING (run_id)
+            WHERE task = {literal(study.task)} AND phase = 'main' AND split = {literal(study.selected.split)}
+            GROUP BY ALL"""
+    ).fetchall()
+    # Every dev set must be able to give every size, or the points would be means over different languages.
+    smallest = min((examples for examples, _ in dev_sets), default=0)
+    possible = [size for size in SIZES if size <= smallest]
+    if not possible:
+        return None
+    sizes = report.spread(possible[1:] if len(possible) > 3 else possible, MAX_SIZES)
+    work = len(sizes) * sum(SHUFFLE_COST * examples + evaluations for examples, evaluations in dev_sets)
+    if work * MIN_DRAWS > MAX_WORK:
+        thinned.append("Dev-set sizes would take too long. Try `replay compare devset devset:size=20`.")
+        return None
+    draws = min(MAX_DRAWS, max(MIN_DRAWS, USUAL_WORK // work // 10 * 10))
+
+    drawn = [f"devset:size={size},draws={draws}" for size in sizes]
+    labels = list(dict.fromkeys([*drawn, "devset", *(policy.label for policy in replayed.policies)]))
+    new = [label for label in labels if label not in replayed.picks["policy"]]
+    picks = replayed.picks
+    if new:
+        more = comparing.with_regret(db, engine.replay(db, study, specs.parse(new)))
+        picks = pl.concat([picks, more.picks], how="diagonal_relaxed")
+    if not include_unfinished:
+        picks = picks.filter("finished")
+    summary = comparison.summarize(picks, labels, study.higher_is_better, infer=False)
+    runs = summary["runs"][0]
+    if not runs:
+        return None
+    points = summary.head(len(sizes)).with_columns(size=pl.Series(sizes))
+    return report.DevSizes(draws, points, summary.slice(len(sizes)).filter(runs=runs))

@@ -1,0 +1,172 @@
+"""Asking the engine for all that the report shows of one task, within limits that keep the page usable."""
+
+from dataclasses import replace
+
+import duckdb
+import polars as pl
+
+from warehouse.errors import ReplayError
+
+from .. import comparing, engine
+from ..own_analysis import report
+from ..sql_text import literal
+from ..study import Series
+from . import dev_sizes, fixed_epochs
+
+MAX_BASELINES = 6
+# Rows of per-language tables, over all pairs of policies.
+MAX_PAIR_ROWS = 50_000
+MAX_CURVES = 600
+MAX_SEEDS_WHEN_THINNED = 5
+MAX_CURVE_POINTS = 400_000
+MIN_POINTS_PER_CURVE = 1000
+
+
+class Gatherer:
+    def __init__(
+        self, db: duckdb.DuckDBPyConnection, replayed: engine.Replayed, include_unfinished: bool
+    ) -> None:
+        self.db, self.include_unfinished = db, include_unfinished
+        self.replayed = comparing.with_regret(db, replayed)
+        self.study = replayed.study
+        self.labels = [policy.label for policy in replayed.policies]
+        self.runs = self.replayed.picks.select("run_id", "language", "seed").unique().sort("language", "seed")
+        self.thinned: list[str] = []
+
+    def everything(self) -> report.TaskResults:
+        task = self._basics(self._baselines())
+        return replace(
+            task,
+            curves=self._curves(self._runs_to_draw(task)),
+            fixed=self._fixed(task),
+            dev_sizes=self._dev_sizes(),
+            sql=engine.show_all_sql(
+                self.db, [self.study], self.replayed.policies, include_unfinished=self.include_unfinished
+            ),
+        )
+
+    def for_figure(self, needs: str | None, language: str | None, seed: int | None) -> report.TaskResults:
+        task = self._basics(self.labels[:1])
+        return replace(
+            task,
+            curves=self._curves(self._named_run(task, language, seed)) if needs == "curves" else None,
+            fixed=self._fixed(task) if needs == "fixed" else None,
+            dev_sizes=self._dev_sizes() if needs == "dev_sizes" else None,
+        )
+
+    def _basics(self, baselines: list[str]) -> report.TaskResults:
+        study, record = self.study, self.study.record
+        return report.TaskResults(
+            name=study.task,
+            unit=study.unit,
+            reported=self._measure(study.reported),
+            selected=self._measure(study.selected),
+            dev_only=study.dev_only,
+            higher_is_better=study.higher_is_better,
+            include_unfinished=self.include_unfinished,
+            looks=report.looks({policy.label: policy.file.upper_bound for policy in self.replayed.policies}),
+            picks=self.replayed.picks,
+            comparisons={baseline: self._against(baseline) for baseline in baselines},
+            facts={
+                "Original rule": _rule(record.rule_epochs, record.rule_extend, study.unit),
+                "Development languages": record.dev_languages,
+                "Settings": record.settings,
+                "Trained with": record.versions,
+                "Data checksums": record.data,
+            },
+            thinned=self.thinned,
+        )
+
+    def _against(self, baseline: str) -> report.Comparison:
+        labels = [baseline, *(label for label in self.labels if label != baseline)]
+        return report.Comparison(
+            comparing.summary(self.db, self.replayed, labels, include_unfinished=self.include_unfinished),
+            comparing.by_language(self.db, self.replayed, labels, include_unfinished=self.include_unfinished),
+        )
+
+    def _baselines(self) -> list[str]:
+        rows_each = self.runs["language"].n_unique() * max(1, len(self.labels) - 1)
+        baselines = self.labels[: max(1, min(MAX_BASELINES, MAX_PAIR_ROWS // rows_each))]
+        if len(baselines) < len(self.labels):
+            self.thinned.append(
+                f"Only {', '.join(baselines)} can be the baseline. For another, name it first in the command."
+            )
+        return baselines
+
+    def _fixed(self, task: report.TaskResults) -> report.FixedEpochs | None:
+        return fixed_epochs.gather(self.db, self.replayed, task, self.thinned)
+
+    def _dev_sizes(self) -> report.DevSizes | None:
+        return dev_sizes.gather(self.db, self.replayed, self.include_unfinished, self.thinned)
+
+    def _measure(self, series: Series) -> report.Measure:
+        [(low, high)] = self.db.execute(
+            f"SELECT min(value), max(value) {self._scores(series)} AND isfinite(value) "
+            f"AND run_id IN (SELECT run_id FROM run_index WHERE task = {literal(self.study.task)})"
+        ).fetchall()
+        return report.Measure.of(series.split, series.metric, low, high)
+
+    def _runs_to_draw(self, task: report.TaskResults) -> pl.DataFrame:
+        if self.runs.height <= MAX_CURVES:
+            return self.runs
+        few_seeds = self.runs.group_by("language", maintain_order=True).head(MAX_SEEDS_WHEN_THINNED)
+        seeds = few_seeds["language"].value_counts().select(pl.col("count").max()).item()
+        runs = few_seeds.filter(pl.col("language").is_in(task.telling_languages(MAX_CURVES // seeds)))
+        self.thinned.append(
+            f"Curves are kept for {runs.height:,} of {self.runs.height:,} runs: at most {MAX_SEEDS_WHEN_THINNED} "
+            "seeds each of the languages with the largest differences, and of an even spread of the rest."
+        )
+        return runs
+
+    def _named_run(self, task: report.TaskResults, language: str | None, seed: int | None) -> pl.DataFrame:
+        language = task.telling_languages(1)[0] if language is None else language
+        runs = self.runs.filter(language=pl.lit(language))
+        if runs.is_empty():
+            known = self.runs["language"].unique(maintain_order=True).to_list()
+            shown = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
+            raise ReplayError(f"{task.name} has no language {language!r}. It has: {shown}.")
+        if seed is not None and seed not in runs["seed"]:
+            seeds = ", ".join(map(str, runs["seed"]))
+            raise ReplayError(f"{task.name}/{language} has no seed {seed}. It has: {seeds}.")
+        return runs.head(1) if seed is None else runs.filter(seed=seed)
+
+    def _curves(self, runs: pl.DataFrame) -> pl.DataFrame:
+        wanted = f"run_id IN (SELECT unnest({runs['run_id'].to_list()}))"
+        points = pl.DataFrame(
+            self.db.sql(
+                f"""SELECT run_id::BIGINT AS run_id, epoch, selected, reported
+                    FROM (SELECT run_id, epoch, value AS selected {self._scores(self.study.selected)} AND {wanted})
+                    FULL JOIN (SELECT run_id, epoch, value AS reported {self._scores(self.study.reported)} AND {wanted})
+                    USING (run_id, epoch)
+                    ORDER BY run_id, epoch"""
+            )
+        )
+        limit = max(MIN_POINTS_PER_CURVE, MAX_CURVE_POINTS // runs.height)
+        if points.select((pl.len().over("run_id") > limit).any()).item():
+            points = self._fewer_points(points, limit)
+        return runs.join(points, on="run_id", how="left", maintain_order="left_right")
+
+    def _fewer_points(self, points: pl.DataFrame, limit: int) -> pl.DataFrame:
+        self.thinned.append(
+            f"Long curves are drawn through about {limit:,} evenly spaced points and every pick."
+        )
+        picked = self.replayed.picks.select("run_id", "epoch", picked=True).unique()
+        kept = pl.col("picked").is_not_null()
+        for series in ("selected", "reported"):
+            place, count = pl.col(series).cum_count(), pl.col(series).count()
+            spaced = ((place - 1) % (count / limit).ceil() == 0) | (place == count)
+            kept |= pl.col(series).is_not_null() & spaced.over("run_id")
+        return points.join(picked, on=["run_id", "epoch"], how="left", maintain_order="left").filter(kept)
+
+    @staticmethod
+    def _scores(series: Series) -> str:
+        return (
+            f"FROM score_values WHERE split = {literal(series.split)} AND metric = {literal(series.metric)}"
+        )
+
+
+def _rule(budget: int | None, extend: int | None, unit: str) -> str:
+    if budget is None:
+        return "None: devset sees the whole curve."
+    more = f", then {extend} more for as long as the best one is fewer than {extend} back" if extend else ""
+    return f"Train {budget} {unit}s{more}."
