@@ -49,8 +49,9 @@ def summarize(
     total = picks.select("language", "seed").n_unique()
     return table.hstack(_inference(table["differences"].to_list(), infer)).select(
         "policy", "runs", "languages", "value", "delta", "max_delta", "better", "equal", "worse",
-        "ci_low", "ci_high", "p_value", "regret", "epochs", "draw_sd", (total - pl.col("runs")).alias("left_out"),
-        "exhausted", "p_uncorrected", pl.lit(policies[0]).alias("baseline"), "baseline_score", "note",
+        "ci_low", "ci_high", "p_value", "regret", "epochs", "draw_sd",
+        (total - pl.col("runs")).alias("left_out"), "exhausted",
+        "p_uncorrected", pl.lit(policies[0]).alias("baseline"), "baseline_score", "note",
     )  # fmt: skip
 
 
@@ -62,8 +63,8 @@ def by_language(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: 
     for part in (_language_means(paired), _spread_over_draws(paired, *keys), _mcnemar(paired, policies[0])):
         table = table.join(part, on=keys, how="left", maintain_order="left")
     return table.with_columns(pl.col("runs", "exhausted", "total").fill_null(0).cast(pl.Int64)).select(
-        *keys, "runs", "value", "seed_sd", "epoch", "delta", "gained", "lost", "mcnemar_p", "regret", "epochs",
-        "draw_sd", (pl.col("total") - pl.col("runs")).alias("left_out"), "exhausted",
+        *keys, "runs", "value", "seed_sd", "epoch", "delta", "gained", "lost", "mcnemar_p", "regret",
+        "epochs", "draw_sd", (pl.col("total") - pl.col("runs")).alias("left_out"), "exhausted",
         pl.lit(policies[0]).alias("baseline"), "baseline_score",
     )  # fmt: skip
 
@@ -146,8 +147,8 @@ def _inference(differences: list[list[float] | None], wanted: bool) -> pl.DataFr
 def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
     """McNemar's test for each language.
 
-    Seeds share their test examples, so pooling them would count each example several times. Instead an example
-    is gained if more seeds get it right than under the baseline, and lost if fewer do. With one seed that is
+    Seeds share their test examples, so pooling them would count each several times. Instead an example is
+    gained if more seeds get it right than under the baseline, and lost if fewer do. With one seed that is
     McNemar's table; with more it is the same exact sign test over examples.
     """
     rows = []

@@ -60,7 +60,7 @@ def _character(character: str) -> str | None:
         return "{}"  # Keeps two hyphens from becoming a dash.
     if character in _SPECIAL or character.isascii():
         return _SPECIAL.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if not (letter.isascii() and letter.isalpha() and all(mark in _ACCENTS for mark in marks)):
         return None
     for mark in marks:

@@ -45,7 +45,7 @@ def bootstrap_interval(differences: Sequence[float] | np.ndarray, resamples: int
 
 
 def sign_flip_test(differences: Sequence[float] | np.ndarray, resamples: int = RESAMPLES) -> float:
-    """The two-sided p-value of a paired permutation test of the mean. Exact for up to 13 that are not zero."""
+    """A paired permutation test of the mean, two-sided. Exact for up to 13 differences other than zero."""
     from scipy import stats
 
     sample = np.asarray(differences, dtype=float)

@@ -32,7 +32,8 @@ FROM range({runs}) AS runs(run);
 SERIES = """
 INSERT INTO score_values
 SELECT run, '{split}', '{metric}', epoch,
-       round({sign} * 0.8 * (1 - exp(-epoch / (20 + hash(run) % 100))) + {start} + hash(run, epoch, '{split}') % 1000 / 20000, 3)
+       round({sign} * 0.8 * (1 - exp(-epoch / (20 + hash(run) % 100))) + {start}
+             + hash(run, epoch, '{split}') % 1000 / 20000, 3)
 FROM (SELECT row // {epochs} AS run, row % {epochs} + 1 AS epoch FROM range({rows}) AS rows(row))
 """
 BARE = """
@@ -83,14 +84,15 @@ def measure(repeats: int, *arguments: str | Path) -> Cost:
 
 
 def optuna_seconds(root: Path, runs: int) -> float:
-    """Optuna's time on a sample of the curves, scaled to all. Like the policy, it leaves a curve at its stop."""
+    """Optuna's time on a sample of the curves, scaled to all. It leaves each curve at its stop."""
     import optuna
 
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with reading(root) as db:
         curves = db.execute(
-            f"SELECT list(value ORDER BY epoch) FROM score_values WHERE split = 'dev' AND run_id < {OPTUNA_RUNS} GROUP BY run_id"
+            f"SELECT list(value ORDER BY epoch) FROM score_values "
+            f"WHERE split = 'dev' AND run_id < {OPTUNA_RUNS} GROUP BY run_id"
         ).fetchall()
     start = time.perf_counter()
     study = optuna.create_study(direction="maximize", pruner=optuna.pruners.PatientPruner(None, PATIENCE))
@@ -117,7 +119,8 @@ def main() -> None:
     def show(what: str, cost: Cost, result: str = "", target: str = "", met: bool = True) -> None:
         verdict = f"{target} ({'met' if met else 'MISSED'})" if target else ""
         print(
-            f"{what:<36}{cost.seconds:8.2f}{cost.cpu_seconds:8.2f}{cost.gigabytes:7.2f}  {result:<24}{verdict}",
+            f"{what:<36}{cost.seconds:8.2f}{cost.cpu_seconds:8.2f}{cost.gigabytes:7.2f}  "
+            f"{result:<24}{verdict}",
             flush=True,
         )
 
@@ -132,7 +135,8 @@ def main() -> None:
         large, tenth, paper = (Path(folder, name) for name in sizes)
 
         print(
-            f"{f'{options.runs:,} runs of {EPOCHS} epochs':<36}{'wall s':>8}{'CPU s':>8}{'GB':>7}  {'result':<24}target"
+            f"{f'{options.runs:,} runs of {EPOCHS} epochs':<36}"
+            f"{'wall s':>8}{'CPU s':>8}{'GB':>7}  {'result':<24}target"
         )
         bare = measure(options.repeats, "-c", BARE, large / DATABASE)
         show("bare DuckDB maximum", bare)

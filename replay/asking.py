@@ -60,7 +60,7 @@ def asked_sql(db: duckdb.DuckDBPyConnection, queries: Queries, position: int, po
 
 
 def ask(db: duckdb.DuckDBPyConnection, queries: Queries, policies: Sequence[Policy]) -> None:
-    """Fills the temporary table `asked`, a policy at a time so that memory does not grow with their number."""
+    """Fills the temporary table `asked`, a policy at a time so that their memory does not add up."""
     fixed = {at: policy for at, policy in enumerate(policies) if policy.file.name == "fixed"}
     command = "CREATE TEMP TABLE asked AS"
     if fixed:

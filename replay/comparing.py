@@ -27,7 +27,7 @@ def summary(
     *,
     include_unfinished: bool = False,
 ) -> pl.DataFrame:
-    """A row per policy, as `replay compare` gives it. `labels` chooses policies; the first is the baseline."""
+    """A row per policy, as `replay compare` gives it. The first of `labels` is the baseline."""
     labels = labels or [policy.label for policy in replayed.policies]
     picks = _comparable(with_regret(db, replayed), include_unfinished)
     return _labelled(comparison.summarize(picks, labels, replayed.study.higher_is_better), replayed)
@@ -53,7 +53,7 @@ def _comparable(replayed: Replayed, include_unfinished: bool) -> pl.DataFrame:
 
 
 def _with_outcomes(db: duckdb.DuckDBPyConnection, picks: pl.DataFrame, replayed: Replayed) -> pl.DataFrame:
-    """Adds each pick's per-example outcomes, as text of 0 and 1. They speak of accuracy and of nothing else."""
+    """Adds each pick's per-example outcomes, as text of 0 and 1. They speak only of accuracy."""
     reported = replayed.study.reported
     wanted = picks.filter(pl.col("draws").is_null()).select("run_id", "epoch").drop_nulls().unique()
     if not replayed.study.reports_accuracy or wanted.is_empty():

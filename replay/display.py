@@ -52,7 +52,7 @@ def _marked(frame: pl.DataFrame) -> pl.DataFrame:
 def _tidied(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     """Drops empty columns, and says what is measured and counted: in headings, or in columns if it varies."""
     kept = [name for name in columns if name in _ALWAYS_SHOWN or frame[name].count()]
-    headings = {}
+    headings: dict[str, str] = {}
     series = frame.select(
         test="metric", dev=pl.when("dev_only").then("metric").otherwise("select_on")
     ).unique()
@@ -68,7 +68,7 @@ def _tidied(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
 
 
 def _side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
-    """The layout of the paper's detailed tables: a row per language, and `score ± spread (epoch)` per policy."""
+    """As in the paper's detailed tables: a row per language, and `score ± spread (epoch)` per policy."""
     one_rival = frame["policy"].n_unique() == 2
     unit = " or ".join(frame["unit"].unique().sort())
     rows = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -57,7 +58,7 @@ def replay(
     *,
     include_unfinished: bool = False,
 ) -> Replayed:
-    """`include_unfinished` lets DevLang and its kin learn from unfinished runs. All runs get picks either way."""
+    """`include_unfinished` lets DevLang learn from unfinished runs. All runs get picks either way."""
     with asking.task_runs(db, Queries(study, include_unfinished)) as queries:
         asking.ask(db, queries, policies)
         scored = f"WITH policies AS ({queries.policies(policies)}) FROM ({nested(queries.picks())})"
@@ -89,7 +90,7 @@ def show_sql(
     *,
     include_unfinished: bool = False,
 ) -> str:
-    """One query that gives these picks in DuckDB, on the warehouse file. A policy that draws has a row per draw."""
+    """One query that gives these picks on the warehouse file. A policy that draws has a row per draw."""
     with asking.task_runs(db, Queries(study, include_unfinished, shortcuts=False)) as queries:
         asked = [asking.asked_sql(db, queries, at, policy) for at, policy in enumerate(policies)]
     return (
@@ -117,7 +118,7 @@ def show_all_sql(
 
 def _one_row_per_run(rows: pl.DataFrame) -> pl.DataFrame:
     """Draws become their mean. One unscored draw leaves the run unscored: dropping it would bias the mean."""
-    nothing = {
+    nothing: dict[str, Any] = {
         "draws": pl.Int64,
         "epoch_sd": pl.Float64,
         "score_sd": pl.Float64,

@@ -49,7 +49,8 @@ def announce(
         log.warning("%s: no score for %s: %s.%s", task, _whose(rows), reason, hint)
     if not (exhausted := finished.filter(status="exhausted")).is_empty():
         log.warning(
-            "%s: exhausted: %s. The rule had not fired when the recording ended, so the pick is made on what there is.",
+            "%s: exhausted: %s. The rule had not fired when the recording ended, "
+            "so the pick is made on what there is.",
             task,
             _whose(exhausted),
         )
@@ -81,8 +82,8 @@ def announce_pairs(summary: pl.DataFrame) -> None:
         partial = counts.filter(pl.col("left_out") > 0)
         for (left_out, runs), alike in partial.group_by("left_out", "runs", maintain_order=True):
             log.warning(
-                "%s: %d of %d runs are left out for %s. A run counts if it is finished and both the policy and "
-                "the baseline scored it.",
+                "%s: %d of %d runs are left out for %s. A run counts if it is finished and both the "
+                "policy and the baseline scored it.",
                 task,
                 left_out,
                 left_out + runs,

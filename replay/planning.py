@@ -16,7 +16,7 @@ from .study import Series, Study
 
 
 def devlang_epochs(root: Path, task: str, languages: Sequence[str]) -> dict[str, int]:
-    """DevLang's epoch on dev accuracy for each target that has one, whether or not its main runs exist yet."""
+    """DevLang's epoch on dev accuracy for each target that has one, even before its main runs exist."""
     with reading(root) as db:
         accuracy = Series("dev", "accuracy")
         queries = Queries(

@@ -151,7 +151,7 @@ def _declaration(policy: str, line: str) -> Parameter:
     kind = (found and found["kind"]) or "any"
     if not found or (kind not in _KINDS and "|" not in kind):
         raise ReplayError(
-            f"{policy}: cannot read `{line}`. Declare a parameter as `-- param NAME: KIND = DEFAULT  -- help`, "
+            f"{policy}: cannot read `{line}`. Write `-- param NAME: KIND = DEFAULT  -- help`, "
             "where KIND is integer, number, text, languages or choices such as early|late."
         )
     minimum = _number(found["minimum"] or "")

@@ -100,7 +100,7 @@ def _spell_out(spec: str, value: str) -> list[str]:
         raise ReplayError(f"{spec}: a range runs upwards, as FIRST..LAST or FIRST..LAST:STEP.")
     if found[3] is None and (first % 1 or last % 1):
         raise ReplayError(f"{spec}: a range of fractions needs a step, as in 0..0.05:0.01.")
-    count = int(min((last - first) / step, MAX_POLICIES)) + 1
+    count = min(int((last - first) / step), MAX_POLICIES) + 1
     return [f"{(first + index * step).normalize():f}" for index in range(count)]
 
 

@@ -80,8 +80,8 @@ class Study:
         if higher is None:
             task, metric = shlex.quote(self.task), shlex.quote(series.metric)
             raise ReplayError(
-                f"{self.task}: it is not known whether higher or lower {series.metric} is better. Say so once with "
-                f"`replay import --task {task} --higher-is-better {metric}` (or --lower-is-better)."
+                f"{self.task}: it is not known whether higher or lower {series.metric} is better. Say so "
+                f"once with `replay import --task {task} --higher-is-better {metric}` (or --lower-is-better)."
             )
         return 1 if higher else -1
 
@@ -158,7 +158,7 @@ def _study(
     selected = None if select_on is None else recorded.find(select_on, ("dev",))
     if selected and "test" in re.findall("[a-z]+", selected.split.lower()):
         raise ReplayError(
-            f"Policies cannot select on {selected}: picking by test scores gives an upper bound, not a result. "
+            f"Policies cannot select on {selected}: picking by test scores gives an upper bound. "
             "The policy `oracle` gives that bound, marked as one."
         )
     splits = ("test", selected.split if selected else "dev")
