@@ -1,1 +1,20 @@
 """The DuckDB warehouse: schema, recorder, checkpoint store and log importers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .exchange.exporting import export
+    from .importing import import_logs
+    from .recorder import Recorder
+
+__all__ = ["Recorder", "export", "import_logs"]
+
+# Loaded on first use, so that `import warehouse` costs nothing.
+_MODULE_OF = {"Recorder": ".recorder", "export": ".exchange.exporting", "import_logs": ".importing"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name], __name__), name)

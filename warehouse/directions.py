@@ -1,6 +1,9 @@
 """Which way the well-known metrics point."""
 
 import re
+from collections.abc import Iterable
+
+from .errors import ReplayError
 
 _HIGHER = {
     "acc", "accuracy", "auc", "auroc", "bleu", "chrf", "f1", "fscore", "meteor", "precision", "recall",
@@ -27,3 +30,10 @@ def known_direction(metric: str) -> bool | None:
     if higher == lower or found & _MODIFIERS or metric.lstrip().startswith("-"):
         return None
     return higher
+
+
+def stated_directions(higher: str | Iterable[str], lower: str | Iterable[str]) -> dict[str, bool]:
+    higher, lower = ([names] if isinstance(names, str) else list(names) for names in (higher, lower))
+    if both := set(higher) & set(lower):
+        raise ReplayError(f"{min(both)!r} cannot be better both higher and lower. Choose one.")
+    return dict.fromkeys(higher, True) | dict.fromkeys(lower, False)

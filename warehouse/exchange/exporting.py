@@ -1,0 +1,150 @@
+"""`replay export`: finished runs as Parquet files, which later exports only add to."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import duckdb
+
+from ..database import reading
+from ..errors import ReplayError
+from ..layout import Location, RunKey, safe_name
+from ..records import read_tasks, require_task
+from ..summary import counted, some
+from . import files
+from .overlap import drop_incoming, incoming_keys, overlaps
+from .tasks import Definition
+
+log = logging.getLogger(__name__)
+
+# Small enough that little is rewritten when one of a file's runs is trained on.
+SCORES_PER_FILE = 50_000
+_REMEDY = "Export to another folder, or pass --replace to write the task's files afresh."
+
+
+def export(
+    folder: str | os.PathLike[str],
+    *,
+    warehouse: Location = None,
+    task: str | Iterable[str] | None = None,
+    replace: bool = False,
+) -> list[Path]:
+    """Write the finished runs that `folder` lacks, and return the new files. `task` defaults to all.
+
+    `replace` discards what the folder holds of these tasks.
+    """
+    target = Path(folder).expanduser()
+    if target.exists() and not target.is_dir():
+        raise ReplayError(f"{target} is a file. An export is a folder of Parquet files: name a folder.")
+    with reading(warehouse) as db:
+        names = [task] if isinstance(task, str) else list(task or read_tasks(db))
+        finished = {name: _finished(db, require_task(db, name).task) for name in names}
+        if not any(finished.values()):
+            raise ReplayError("There are no finished runs to export. `replay status` shows what there is.")
+        target.mkdir(parents=True, exist_ok=True)
+        present = _files_by_task(db, target)
+        with tempfile.TemporaryDirectory(dir=target, prefix=".new-") as staging:
+            update = _Update(db, Path(staging))
+            for name, runs in finished.items():
+                if runs:
+                    update.add_task(name, runs, present.get(name, []), replace=replace)
+            # New files first: a crash then leaves a run twice, which reads as once.
+            written = [path.replace(target / path.name) for path in sorted(Path(staging).glob("*.parquet"))]
+        for path in set(update.obsolete) - set(written):
+            path.unlink()
+    total = sum(map(len, finished.values()))
+    log.info(
+        "Wrote %s to %s in %s; %s already there.",
+        counted(update.runs, "run"), target, counted(len(written), "file"), f"{total - update.runs:,}",
+    )  # fmt: skip
+    return written
+
+
+def _finished(db: duckdb.DuckDBPyConnection, task: str) -> dict[RunKey, tuple[int, int]]:
+    """Key -> run id and number of scores."""
+    rows = db.execute(
+        """SELECT task, language, seed, phase, status, run_id, count(value)
+           FROM run_index LEFT JOIN score_values USING (run_id)
+           WHERE task = ? GROUP BY ALL ORDER BY phase, language, seed""",
+        [task],
+    ).fetchall()
+    if unfinished := [str(RunKey(*row[:4])) for row in rows if row[4] != "complete"]:
+        log.warning("Left out %s: %s.", counted(len(unfinished), "unfinished run"), some(unfinished, 3))
+    return {RunKey(*row[:4]): row[5:] for row in rows if row[4] == "complete"}
+
+
+def _files_by_task(db: duckdb.DuckDBPyConnection, folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for path in filter(files.is_export, sorted(folder.glob("*.parquet"))):
+        [(task,)] = db.execute("SELECT task FROM read_parquet(?) LIMIT 1", [files.literal(path)]).fetchall()
+        found.setdefault(task, []).append(path)
+    return found
+
+
+class _Update:
+    """Stages the files to add, and lists those that they make obsolete."""
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, staging: Path) -> None:
+        self._db, self._staging = db, staging
+        self._draft = staging / "draft"
+        self.obsolete: list[Path] = []
+        self.runs = 0
+
+    def add_task(
+        self, task: str, finished: dict[RunKey, tuple[int, int]], present: list[Path], *, replace: bool
+    ) -> None:
+        definition = Definition.stored(self._db, task)
+        assert definition
+        if replace:
+            self.obsolete += present
+            present = []
+        missing, in_folder = dict(finished), None
+        for path in present:
+            theirs = files.open_file(self._db, path)
+            definition.joined(theirs, ("the warehouse", str(path)), _REMEDY)
+            in_folder = (
+                in_folder.joined(theirs, ("another file", str(path)), _REMEDY) if in_folder else theirs
+            )
+            for key in self._up_to_date(task, path, finished):
+                missing.pop(key, None)
+        if in_folder and not missing and _says_more(definition, in_folder):
+            # One run carries the news, such as a direction stated since. Loading reads that run once.
+            missing = dict([next(iter(finished.items()))])
+        for run_ids in files.batches(list(missing.values()), SCORES_PER_FILE):
+            files.write_runs(self._db, definition, run_ids, self._draft, private=False)
+            self._name_draft(task)
+        self.runs += len(missing)
+
+    def _up_to_date(self, task: str, path: Path, finished: dict[RunKey, tuple[int, int]]) -> list[RunKey]:
+        """The file's runs that need no export. Those that the warehouse has taken further leave the file."""
+        current, outgrown = [], []
+        for key, overlap in overlaps(self._db).items():
+            if key in finished:
+                if overlap.difference:
+                    raise ReplayError(f"{overlap.describe(key, path)} {_REMEDY}")
+                if not overlap.only_ours:
+                    current.append(key)
+                elif not overlap.only_theirs:
+                    outgrown.append(key)
+        if outgrown:
+            self.obsolete.append(path)
+            drop_incoming(self._db, outgrown)
+            if incoming_keys(self._db):
+                files.write_incoming(self._db, self._draft)
+                self._name_draft(task)
+        return current
+
+    def _name_draft(self, task: str) -> None:
+        # Named by content, so that files from different warehouses can share a folder.
+        digest = hashlib.sha256(self._draft.read_bytes()).hexdigest()[:12]
+        hint = safe_name(task).rpartition("-")[0] or "task"
+        self._draft.replace(self._staging / f"{hint}-{digest}.parquet")
+
+
+def _says_more(ours: Definition, folder: Definition) -> bool:
+    both = folder.joined(ours, ("the folder", "the warehouse"), _REMEDY)
+    facts = [(d.higher_is_better, d.record.rule_epochs, d.record.dev_languages) for d in (both, folder)]
+    return facts[0] != facts[1]

@@ -1,0 +1,165 @@
+"""The export format: a Parquet file of one task's runs, one row a run."""
+
+import base64
+import glob
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import zstandard
+
+from ..errors import DamagedFile, ReplayError
+from . import bits
+from .tasks import Definition
+
+VERSION = 1
+_MARK = "checkpoint_replay_export"
+_PRIVATE_PROVENANCE = {"files", "host", "hostname", "user", "command", "pid"}
+_LOCAL_PATH = re.compile(r"""(^|[\s"'=])(~?/[^\s/]|[A-Za-z]:\\|\\\\)""")
+_PARQUET = f"FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 9, KV_METADATA {{{_MARK}: '{VERSION}'}}"
+
+_ROWS = """
+WITH chosen AS (
+    FROM read_json($staged, format = 'newline_delimited', maximum_object_size = 268435456, columns = {
+        run_id: 'INTEGER', provenance: 'VARCHAR',
+        outcomes: 'STRUCT(split VARCHAR, epochs BIGINT[], examples INTEGER, flips VARCHAR)[]'
+    })
+),
+curves AS (
+    SELECT run_id, list_sort(list({split: split, metric: metric, epoch: epoch, value: value})) AS scores
+    FROM score_values SEMI JOIN chosen USING (run_id)
+    GROUP BY run_id
+),
+names AS (
+    SELECT run_id, list_sort(list({epoch: epoch, name: name})) AS checkpoint_names
+    FROM checkpoint_names SEMI JOIN chosen USING (run_id)
+    WHERE $private
+    GROUP BY run_id
+)
+SELECT task, language, seed, phase, status, origin, chosen.provenance, $definition AS definition, scores,
+       [{split: o.split, epochs: o.epochs, examples: o.examples, flips: from_base64(o.flips)} FOR o IN outcomes]
+           AS outcomes,
+       checkpoint_names
+FROM chosen JOIN run_index USING (run_id) LEFT JOIN curves USING (run_id) LEFT JOIN names USING (run_id)
+ORDER BY phase, language, seed
+"""
+
+
+def literal(path: Path) -> str:
+    """The path in a form that DuckDB will not take for a pattern."""
+    return glob.escape(str(path.absolute()))
+
+
+def is_export(path: Path) -> bool:
+    """Whether `replay export` wrote the file. Refuses one in a newer format."""
+    with path.open("rb") as file:
+        if file.read(4) != b"PAR1":
+            return False
+    with reading_file(path), duckdb.cursor() as db:
+        query = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = encode(?)"
+        found = db.execute(query, [literal(path), _MARK]).fetchall()
+    if found and found[0][0] not in map(str, range(1, VERSION + 1)):
+        raise ReplayError(
+            f"{path} has export format {found[0][0]}, from a newer version of replay; this one reads formats up "
+            f"to {VERSION}. Upgrade checkpoint-replay to read it."
+        )
+    return bool(found)
+
+
+@contextmanager
+def reading_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        raise
+    except (duckdb.Error, zstandard.ZstdError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise DamagedFile(
+            f"Cannot read {path}, which seems damaged. Copy or write it again. ({reason})"
+        ) from None
+
+
+def open_file(db: duckdb.DuckDBPyConnection, path: Path) -> Definition:
+    """Put the file's rows in the temporary table `incoming`, and return their task."""
+    with reading_file(path):
+        db.execute(
+            "CREATE OR REPLACE TEMP TABLE incoming AS FROM read_parquet(?, hive_partitioning = false)",
+            [literal(path)],
+        )
+        [(task, definition)] = db.execute("SELECT DISTINCT task, definition FROM incoming").fetchall()
+        return Definition.from_json(definition, task)
+
+
+def write_incoming(db: duckdb.DuckDBPyConnection, path: Path) -> None:
+    db.execute(f"COPY incoming TO $path ({_PARQUET})", {"path": str(path)})
+
+
+def write_runs(
+    db: duckdb.DuckDBPyConnection,
+    definition: Definition,
+    run_ids: Sequence[int],
+    path: Path,
+    *,
+    private: bool,
+) -> None:
+    """`private` keeps what must not leave this machine: local paths and the names of checkpoints."""
+    chosen = "run_id IN (SELECT unnest(?::JSON::INTEGER[]))"
+    ids = [json.dumps(list(run_ids))]
+    runs = db.execute(f"SELECT run_id, language, provenance FROM run_index WHERE {chosen}", ids).fetchall()
+    outcomes: dict[int, list[dict[str, Any]]] = {run_id: [] for run_id in run_ids}
+    db.execute(
+        f"""SELECT run_id, split, bit_length(correct), list(epoch ORDER BY epoch), list(correct::VARCHAR ORDER BY epoch)
+            FROM outcomes WHERE {chosen} GROUP BY ALL ORDER BY 1, 2, 3""",
+        ids,
+    )
+    while row := db.fetchone():
+        run_id, split, examples, epochs, rows = row
+        flips = base64.b64encode(bits.pack(rows)).decode()
+        outcomes[run_id].append({"split": split, "epochs": epochs, "examples": examples, "flips": flips})
+    if not private:
+        definition = definition.shareable({language for _, language, _ in runs})
+    with tempfile.TemporaryDirectory(prefix="replay-export-") as folder:
+        staged = Path(folder, "runs.jsonl")
+        with staged.open("w", encoding="utf-8") as file:
+            for run_id, _, provenance in runs:
+                kept = provenance if private else json.dumps(_shareable(json.loads(provenance)))
+                print(
+                    json.dumps({"run_id": run_id, "provenance": kept, "outcomes": outcomes[run_id]}),
+                    file=file,
+                )
+        db.execute(
+            f"COPY ({_ROWS}) TO $path ({_PARQUET})",
+            {
+                "staged": literal(staged),
+                "private": private,
+                "definition": definition.to_json(),
+                "path": str(path),
+            },
+        )
+
+
+def _shareable(value: Any) -> Any:
+    if isinstance(value, dict):
+        kept = {name: _shareable(item) for name, item in value.items() if name not in _PRIVATE_PROVENANCE}
+        return {name: item for name, item in kept.items() if item is not None}
+    if isinstance(value, list):
+        return [_shareable(item) for item in value]
+    return None if isinstance(value, str) and _LOCAL_PATH.search(value) else value
+
+
+def batches(sizes: Sequence[tuple[int, int]], limit: int) -> Iterator[list[int]]:
+    """Run ids, from (run id, number of scores), in groups of about `limit` scores."""
+    batch, total = [], 0
+    for run_id, size in sizes:
+        batch.append(run_id)
+        total += size
+        if total >= limit:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,205 @@
+"""Merging other warehouses into this one.
+
+Scores travel as they would in an export. A run with a journal also arrives as a copy of its folder, which
+the next fold reads. Nothing is put in place until everything is checked and copied.
+"""
+
+import logging
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import duckdb
+
+from .. import journal, task_log
+from ..database import reading
+from ..errors import DamagedFile, ReplayError, RunBusy
+from ..files import write_durably
+from ..layout import RUN_JOURNAL, TASK_JOURNAL, RunKey, run_folder, task_folder
+from ..records import TaskRecord, read_tasks
+from ..run_log import RunHistory, is_busy
+from ..summary import ImportSummary
+from . import files
+from .loading import adopt, clear_run, has_journal, insert_incoming, make_way
+from .overlap import Overlap, drop_incoming, incoming_keys, overlaps
+from .tasks import Definition
+
+log = logging.getLogger(__name__)
+
+REPLACED = "replaced"
+_SCORES_PER_FILE = 500_000
+
+
+@dataclass
+class _Offer:
+    """One task of another warehouse."""
+
+    source: Path
+    definition: Definition
+    files: list[Path]
+    pending: list[RunKey]
+
+
+class Merge:
+    """Enter it, then call `load` and `move_in` inside one transaction."""
+
+    def __init__(
+        self, root: Path, sources: list[Path], task: str | None, summary: ImportSummary, *, replace: bool
+    ) -> None:
+        if sources and task:
+            raise ReplayError("A merge keeps the names of tasks. To rename one, export it and import that.")
+        if any(source.resolve() == root.resolve() for source in sources):
+            raise ReplayError(f"{root} is the warehouse that would be imported into. Name another with -w.")
+        self._root, self._sources, self._summary, self._replace = root, sources, summary, replace
+        self._stack = ExitStack()
+        self._offers: list[_Offer] = []
+        self._folders: dict[RunKey, Path] = {}
+        self._declarations: list[tuple[TaskRecord, list[RunKey]]] = []
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            if self._sources:
+                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="replay-merge-")))
+                for source in self._sources:
+                    with reading(source) as db:
+                        self._offers += [self._offer(db, source, task, scratch) for task in read_tasks(db)]
+                    self._summary.note_source("warehouse", {}, [])
+                stack.enter_context(task_log.declaring(self._root))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def _offer(self, db: duckdb.DuckDBPyConnection, source: Path, task: str, scratch: Path) -> _Offer:
+        definition = Definition.stored(db, task)
+        assert definition
+        rows = db.execute(
+            """SELECT task, language, seed, phase, status, run_id, count(value)
+               FROM run_index LEFT JOIN score_values USING (run_id) WHERE task = ? GROUP BY ALL ORDER BY run_id""",
+            [task],
+        ).fetchall()
+        offer = _Offer(source, definition, [], [RunKey(*row[:4]) for row in rows if row[4] == "pending"])
+        for run_ids in files.batches([row[5:] for row in rows if row[4] != "pending"], _SCORES_PER_FILE):
+            offer.files.append(Path(tempfile.mkdtemp(dir=scratch), "runs.parquet"))
+            files.write_runs(db, definition, run_ids, offer.files[-1], private=True)
+        return offer
+
+    def load(self, db: duckdb.DuckDBPyConnection) -> None:
+        """Check everything, write the scores, and note the folders to copy."""
+        for offer in self._offers:
+            source, task = offer.source, offer.definition.record.task
+            remedy = "To keep both, export one and import it under another name with --task."
+            record = adopt(db, offer.definition, str(source), remedy).record
+            if any((task_folder(root, task) / TASK_JOURNAL).exists() for root in (source, self._root)):
+                self._declarations.append((record, offer.pending))
+            for path in offer.files:
+                files.open_file(db, path)
+                shared = overlaps(db)
+                unwanted = [
+                    key for key in incoming_keys(db) if not self._wants(db, key, shared.get(key), source)
+                ]
+                drop_incoming(db, unwanted)
+                # Also for runs whose folder will come, so that the next warehouse is compared with them.
+                insert_incoming(db)
+
+    def _wants(
+        self, db: duckdb.DuckDBPyConnection, key: RunKey, overlap: Overlap | None, source: Path
+    ) -> bool:
+        ours, theirs = self._folders.get(key, run_folder(self._root, key)), run_folder(source, key)
+        is_owned = (ours / RUN_JOURNAL).exists()
+        # An import that goes further than their journal must not be cut back to it.
+        is_ahead = overlap and overlap.only_ours and not overlap.difference and not is_owned
+        if not has_journal(source, key) or is_ahead:
+            return make_way(db, key, overlap, self._summary, source, is_owned=is_owned, replace=self._replace)
+        if is_busy(source, key):
+            log.warning("%s is being trained in %s. Merge again when it has finished.", key, source)
+            return False
+        if journal.is_damaged(theirs / RUN_JOURNAL, journal.sound_bytes(theirs / RUN_JOURNAL)):
+            raise DamagedFile(f"{theirs / RUN_JOURNAL} is damaged. Run `replay check -w {source}`.")
+        if overlap and not self._supersedes(key, overlap, ours if is_owned else None, theirs, source):
+            self._summary.unchanged.append(key)
+            return False
+        if is_busy(self._root, key):
+            raise RunBusy(f"Another process is recording {key}. Merge when it has finished.")
+        if overlap:
+            clear_run(db, overlap.run_id)
+        (self._summary.updated if overlap and overlap.ours else self._summary.added).append(key)
+        self._folders[key] = theirs
+        return True
+
+    def _supersedes(
+        self, key: RunKey, overlap: Overlap, ours: Path | None, theirs: Path, source: Path
+    ) -> bool:
+        if ours and _continues(ours, theirs):
+            return False
+        if ours and _continues(theirs, ours):
+            return True
+        if overlap.difference and not self._replace:
+            raise ReplayError(f"{overlap.describe(key, source)} To keep the second, pass --replace.")
+        if overlap.difference or ours is None:
+            return True
+        # Both trained the run, with the same scores as far as both went.
+        if overlap.only_ours and overlap.only_theirs:
+            log.warning("%s has other scores of %s besides. The warehouse keeps its own copy.", source, key)
+        if overlap.only_ours or overlap.only_theirs:
+            return not overlap.only_ours
+        return RunHistory.read(ours).status != "complete" == RunHistory.read(theirs).status
+
+    def move_in(self, db: duckdb.DuckDBPyConnection) -> None:
+        """Copy the folders aside, then put each in place by renaming it."""
+        with ExitStack() as stack:
+            copies = {}
+            if self._folders:
+                staging = Path(
+                    stack.enter_context(tempfile.TemporaryDirectory(dir=self._root, prefix=".merge-"))
+                )
+                for number, (key, folder) in enumerate(self._folders.items()):
+                    copies[key] = _copy(folder, staging / str(number))
+            for record, pending in self._declarations:
+                if pending or record != _declared(self._root, record.task):
+                    task_log.declare(self._root, record, pending)
+            for key, copy in copies.items():
+                target = run_folder(self._root, key)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if target.exists():
+                    self._clear_away(key, target, copy)
+                copy.rename(target)
+                journal_path = (target / RUN_JOURNAL).relative_to(self._root).as_posix()
+                db.execute("DELETE FROM journals WHERE path = ?", [journal_path])
+
+    def _clear_away(self, key: RunKey, folder: Path, successor: Path) -> None:
+        if _continues(successor, folder):
+            folder.rename(successor.with_suffix(".old"))  # Deleted with the staging folder.
+            return
+        (self._root / REPLACED).mkdir(exist_ok=True)
+        kept = folder.rename(Path(tempfile.mkdtemp(dir=self._root / REPLACED, prefix="run-"), folder.name))
+        log.warning("The earlier files of %s are now in %s, which you may delete.", key, kept)
+
+
+def _journal_lines(folder: Path) -> list[str]:
+    return [line.crc for line in journal.read_lines(folder / RUN_JOURNAL)]
+
+
+def _continues(later: Path, earlier: Path) -> bool:
+    """Whether one run's folder is a copy of the other, and has perhaps gone on since."""
+    start = _journal_lines(earlier)
+    return _journal_lines(later)[: len(start)] == start
+
+
+def _declared(root: Path, task: str) -> TaskRecord | None:
+    events = [line.event() for line in journal.read_lines(task_folder(root, task) / TASK_JOURNAL)]
+    records = [event for event in events if event.pop("event") == "task"]
+    return TaskRecord(**records[-1]) if records else None
+
+
+def _copy(folder: Path, target: Path) -> Path:
+    """Durable and writable copies, even from a read-only warehouse."""
+    for path in folder.rglob("*"):
+        if path.is_file() and path.suffix not in (".lock", ".partial"):
+            copy = target / path.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            write_durably(copy, path.read_bytes())
+    return target

@@ -1,0 +1,237 @@
+"""From what a log says, in the order it said it, to one value an epoch."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import ReplayError
+from .names import Series
+from .tables import LoggedRun, Points
+
+# Scores of weights that the log ties to no epoch are kept under a split with this prefix.
+FINAL = "final_"
+_LARGEST_POSITION = 2**53
+
+Notices = defaultdict[str, list[str]]  # what happened -> where
+
+
+class Curve(NamedTuple):
+    at: np.ndarray  # whole numbers, rising
+    value: np.ndarray
+
+
+@dataclass
+class History:
+    """A run as it is stored."""
+
+    curves: dict[Series, Curve]
+    checkpoints: dict[int, str] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    was_resumed: bool = False
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr(sorted(self.checkpoints.items())).encode())
+        for series, curve in sorted(self.curves.items()):
+            digest.update(repr(series).encode() + curve.at.tobytes() + curve.value.tobytes())
+        return digest.hexdigest()[:16]
+
+
+def is_evaluation(series: Series) -> bool:
+    return series[0] != "train" and not series[0].startswith(FINAL)
+
+
+def set_final_scores_aside(run: LoggedRun, notices: Notices) -> None:
+    """A score taken after training may be of the best weights, or the last: its epoch is not to be trusted."""
+    dev = [points for (split, _), points in run.series.items() if split == "dev"]
+    for series, points in list(run.series.items()):
+        if not is_evaluation(series):
+            continue
+        final = _after_training(points)
+        if series[0] == "test":
+            final |= np.isnan(points.epoch) & np.isnan(points.step)
+            final |= _is_lone(points, dev, run.is_long)
+        if final.any():
+            run.series[FINAL + series[0], series[1]] = points.where(final)
+            run.series[series] = points.where(~final)
+            if final.all():
+                del run.series[series]
+    for split in {split for split, _ in run.series if split.startswith(FINAL)}:
+        what = f"Scores taken after training belong to no known epoch, and are kept apart as split {split}"
+        notices[what].append(str(run.table.path))
+
+
+def _after_training(points: Points) -> np.ndarray:
+    """Lightning logs what follows `fit` one step on, in an epoch that was never trained."""
+    final = np.zeros(len(points.step), bool)
+    if len(final) > 2 and points.step[-1] == points.step[-1]:
+        earlier = points.where(points.step < points.step[-1])
+        if len(earlier.step) > 1 and points.epoch[-1] > earlier.epoch[-1]:
+            gaps = earlier.step[-1] - earlier.step[-2], points.step[-1] - earlier.step[-1]
+            final = (points.step == points.step[-1]) & (gaps[0] > 1 and gaps[1] == 1)
+    return final
+
+
+def _is_lone(test: Points, dev: list[Points], is_long: bool) -> bool:
+    """Whether a test set was scored just once, and not together with the dev set."""
+    clock = "epoch" if np.isnan(test.step[0]) else "step"
+    at = getattr(test, clock)
+    if (at != at[0]).any():
+        return False
+    for points in dev:
+        beside = getattr(points, clock) == at[0]
+        # In a long table every score has a row of its own, so the epoch is all there is to go by.
+        if beside.all() or (beside.any() and is_long and clock == "epoch") or test.line[-1] in points.line:
+            return False
+    return True
+
+
+def possible_units(run: LoggedRun) -> list[str]:
+    """What can tell the run's evaluations apart, the better first."""
+    evaluations = [points for series, points in run.series.items() if is_evaluation(series)]
+    timed = evaluations or [points for series, points in run.series.items() if series[0] == "train"]
+    units = []
+    if all(_whole(points.epoch).all() and (not evaluations or _once_an_epoch(points)) for points in timed):
+        units.append("epoch")
+    if all(_whole(points.step).all() for points in timed):
+        units.append("step")
+    if not units:
+        raise _no_unit(run, timed)
+    return units
+
+
+def _whole(numbers: np.ndarray) -> np.ndarray:
+    return (numbers == np.floor(numbers)) & (np.abs(numbers) < _LARGEST_POSITION)
+
+
+def _once_an_epoch(points: Points) -> bool:
+    if np.isnan(points.step).any():
+        return True
+    order = np.argsort(points.epoch, kind="stable")
+    return not ((np.diff(points.epoch[order]) == 0) & (np.diff(points.step[order]) != 0)).any()
+
+
+def _no_unit(run: LoggedRun, timed: list[Points]) -> ReplayError:
+    clock = "step" if all(np.isnan(points.epoch).all() for points in timed) else "epoch"
+    for points in timed:
+        unfit = points.where(~_whole(getattr(points, clock)))
+        if len(unfit.line):
+            at = getattr(unfit, clock)[0]
+            problem = f"has scores but no {clock}" if np.isnan(at) else f"has {clock} {at:g}"
+            return ReplayError(
+                f"{run.table.place(unfit.line[0])} {problem}. Give every evaluation a whole epoch, or every "
+                "one a whole step."
+            )
+    return ReplayError(f"{run.table.path} has several evaluations an epoch, and not all have a whole step.")
+
+
+def settle(run: LoggedRun, unit: str, notices: Notices, *, replace: bool) -> History:
+    """One value an epoch. Where a resumed run repeats epochs, the later lines stand."""
+    path = str(run.table.path)
+    placed = {}
+    for series, points in run.series.items():
+        if not series[0].startswith(FINAL):
+            known = np.isfinite(getattr(points, unit))
+            if not known.all():
+                notices[f"Training scores with no {unit} are left out"].append(path)
+            if known.any():
+                placed[series] = points.where(known)
+    order = {series: _order(series, points, unit) for series, points in placed.items()}
+    unsorted = [series for series in placed if not (order[series][1:] > order[series][:-1]).all()]
+    repeating = [series for series in unsorted if _contradicts_itself(order[series], placed[series].value)]
+    resumed = [series for series in repeating if is_evaluation(series)]
+    if resumed:
+        start = min(order[series][0] for series in placed if is_evaluation(series))
+        lead = placed[max(resumed, key=lambda series: len(order[series]))]
+        _announce_return(run, lead, unit, start, notices, replace=replace)
+        for series in placed.keys() - unsorted:
+            alive = ~_abandoned(placed[series], lead, unit)
+            placed[series], order[series] = placed[series].where(alive), order[series][alive]
+    elif repeating:
+        notices[
+            f"Of training scores that repeat an {unit}, the last stands".replace("an step", "a step")
+        ].append(path)
+
+    history = History({}, files=[path], was_resumed=bool(resumed))
+    for series, points in placed.items():
+        if series in unsorted:
+            kept = _surviving(order[series]) if resumed or series in repeating else _distinct(order[series])
+            points = Points(*(column[kept] for column in points))
+        if len(points.line):
+            history.curves[series] = _curve(series, points, unit, path, notices)
+    end = max((curve.at[-1] for curve in history.curves.values()), default=0.0)
+    for series, points in run.series.items():
+        if series[0].startswith(FINAL):
+            at = getattr(points, unit)[-1:]
+            history.curves[series] = Curve(np.where(_whole(at), at, end), points.value[-1:])
+    for epoch, step, name in run.checkpoints:
+        if (position := float(epoch if unit == "epoch" else step)).is_integer():
+            history.checkpoints[int(position)] = name
+    return history
+
+
+def _order(series: Series, points: Points, unit: str) -> np.ndarray:
+    """Numbers that rise as training goes on. Training scores may come many times an epoch."""
+    if unit == "epoch" and not is_evaluation(series) and not np.isnan(points.step).any():
+        # Steps may start again in each epoch.
+        return np.ceil(points.epoch) * (points.step.max() + 1) + points.step
+    return points.epoch if unit == "epoch" else points.step
+
+
+def _contradicts_itself(order: np.ndarray, value: np.ndarray) -> bool:
+    by_order = np.argsort(order, kind="stable")
+    order, value = order[by_order], value[by_order]
+    same = (value[1:] == value[:-1]) | (np.isnan(value[1:]) & np.isnan(value[:-1]))
+    return bool(((order[1:] == order[:-1]) & ~same).any())
+
+
+def _distinct(order: np.ndarray) -> np.ndarray:
+    return np.unique(order, return_index=True)[1]
+
+
+def _surviving(order: np.ndarray) -> np.ndarray:
+    """The points that no later line went back to, or back before."""
+    earliest_later = np.minimum.accumulate(np.append(order[1:], np.inf)[::-1])[::-1]
+    return np.flatnonzero(order < earliest_later)
+
+
+def _returns(at: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(at[1:] <= at[:-1]) + 1
+
+
+def _abandoned(points: Points, lead: Points, unit: str) -> np.ndarray:
+    """Points of a sparser series that were logged during a stretch which `lead` shows to be abandoned."""
+    at, abandoned = getattr(lead, unit), np.zeros(len(points.line), bool)
+    for back in _returns(at):
+        since = lead.line[np.argmax(at >= at[back])]
+        during = (points.line >= since) & (points.line < lead.line[back])
+        abandoned |= during & (getattr(points, unit) >= at[back])
+    return abandoned
+
+
+def _announce_return(
+    run: LoggedRun, lead: Points, unit: str, start: float, notices: Notices, *, replace: bool
+) -> None:
+    at = getattr(lead, unit)
+    for back in _returns(at):
+        place = run.table.place(lead.line[back])
+        if at[back] <= start and not replace:
+            raise ReplayError(
+                f"{place}: {run.key} starts again at {unit} {at[back]:.0f} with other scores, so the file seems "
+                "to hold two runs or more. Split the file, or tell them apart with a seed or language column "
+                "(--map NAME=seed). To keep only the last run, pass --replace."
+            )
+        what = f"A run was resumed, and its repeated {unit}s replace the abandoned ones"
+        notices[what].append(f"{place} (back from {unit} {at[back - 1]:.0f} to {at[back]:.0f})")
+
+
+def _curve(series: Series, points: Points, unit: str, path: str, notices: Notices) -> Curve:
+    at = getattr(points, unit)
+    if is_evaluation(series) or (_whole(at).all() and (at[1:] > at[:-1]).all()):
+        return Curve(at, points.value)
+    epochs, index, counts = np.unique(np.ceil(at), return_inverse=True, return_counts=True)
+    if len(epochs) < len(at):
+        notices[f"train {series[1]} is logged several times an epoch, and its mean is stored"].append(path)
+    return Curve(epochs, np.bincount(index, points.value) / counts)

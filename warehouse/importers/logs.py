@@ -1,0 +1,137 @@
+"""Importing a set of log files."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from ..errors import ReplayError
+from ..layout import RunKey
+from ..summary import ImportSummary, some
+from .curves import History, Notices, possible_units, set_final_scores_aside, settle
+from .formats import read_table
+from .joining import join
+from .names import Vocabulary
+from .paths import Found, Layout, default_labels
+from .source import NotALog
+from .store import Store
+from .tables import LoggedRun, Reading, read_runs
+
+log = logging.getLogger(__name__)
+
+_PLACES_SHOWN = 3
+
+
+class LogImport:
+    """Reads every file first, so that the warehouse is opened only for logs that are sound."""
+
+    def __init__(
+        self,
+        summary: ImportSummary,
+        labels: Mapping[str, str],
+        layout: str | None,
+        mapping: Mapping[str, str],
+        encoding: str | None,
+    ) -> None:
+        self._summary, self._labels, self._encoding = summary, labels, encoding
+        self._layout = Layout(layout) if layout else None
+        self._vocabulary = Vocabulary(mapping)
+        self._notices: Notices = defaultdict(list)
+        self._tasks: defaultdict[str, list[LoggedRun]] = defaultdict(list)
+
+    def read(self, files: list[Found], top: Path) -> None:
+        passed_over = []
+        for found in files:
+            try:
+                reading = self._read_file(found.path, top, alone=found.named and len(files) == 1)
+            except NotALog as problem:
+                if found.named:
+                    raise
+                passed_over.append(str(problem))
+                continue
+            self._summary.note_source(
+                f"{reading.runs[0].table.format} file", reading.understood, reading.left_out
+            )
+            for run in reading.runs:
+                set_final_scores_aside(run, self._notices)
+                self._tasks[run.key.task].append(run)
+        if passed_over:
+            listed = "\n  ".join(passed_over[:_PLACES_SHOWN])
+            if not self._tasks:
+                raise ReplayError(f"None of the {len(passed_over)} files could be imported.\n  {listed}")
+            log.warning("Passed over %d of the files found, such as:\n  %s", len(passed_over), listed)
+        if files and (unused := self._vocabulary.unused()):
+            raise ReplayError(
+                f"--map names {some(unused)}, which no log has. Check the spelling with --dry-run."
+            )
+
+    def _read_file(self, path: Path, top: Path, *, alone: bool) -> Reading:
+        from_path = self._layout.labels(path, top) if self._layout else {}
+        if from_path is None:
+            assert self._layout
+            raise NotALog(f"{path} does not fit the layout {self._layout.pattern!r}.")
+        try:
+            table = read_table(path, self._encoding, self._vocabulary)
+            defaults = partial(default_labels, path, top, alone=alone)
+            return read_runs(table, self._vocabulary, {**from_path, **self._labels}, defaults)
+        except UnicodeError:
+            raise ReplayError(
+                f"{path} is not {self._encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
+                "as in --encoding cp1252."
+            ) from None
+        except pl.exceptions.PolarsError as error:
+            raise ReplayError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
+
+    def store(self, db: duckdb.DuckDBPyConnection, root: Path, unit: str | None, *, replace: bool) -> None:
+        stored_units = dict(db.execute("SELECT task, unit FROM tasks").fetchall())
+        store = Store(db, root, self._summary, self._notices, replace)
+        for task, runs in self._tasks.items():
+            task_unit = _unit(task, runs, stored_units.get(task), unit)
+            histories: dict[RunKey, History] = {}
+            for run in runs:
+                history = settle(run, task_unit, self._notices, replace=replace)
+                if run.key in histories:
+                    history = join(
+                        run.key, histories[run.key], history, task_unit, self._notices, replace=replace
+                    )
+                histories[run.key] = history
+            self._note_gaps(histories)
+            store.add(task, task_unit, histories)
+        for what, places in self._notices.items():
+            log.warning("%s: %s.", what, some(list(dict.fromkeys(places)), _PLACES_SHOWN))
+
+    def _note_gaps(self, histories: Mapping[RunKey, History]) -> None:
+        for history in histories.values():
+            splits = sorted({split for split, _ in history.curves})
+            if "dev" not in splits:
+                others = [split for split in splits if split != "train"]
+                hint = f" (if {others[0]} is the dev set, pass --map {others[0]}=dev)" if others else ""
+                self._notices[f"There are no dev scores to select on{hint}"].append(history.files[0])
+
+
+def _unit(task: str, runs: list[LoggedRun], stored: str | None, asked: str | None) -> str:
+    """Epochs where they tell every run's evaluations apart, else steps. A task has one unit."""
+    if stored and asked and stored != asked:
+        raise ReplayError(f"Task {task!r} counts {stored}s, not {asked}s. Choose another with --task.")
+    unfit: dict[str, Path] = {}
+    for run in runs:
+        for unit in {"epoch", "step"}.difference(possible_units(run)):
+            unfit.setdefault(unit, run.table.path)
+    wanted = stored or asked
+    for unit in [wanted] if wanted else ["epoch", "step"]:
+        if unit not in unfit:
+            return unit
+    if wanted:
+        other = "step" if wanted == "epoch" else "epoch"
+        raise ReplayError(
+            f"Task {task!r} counts {wanted}s, and {unfit[wanted]} can only be read by {other}. "
+            f"Import it into another task, with --task NAME --unit {other}."
+        )
+    raise ReplayError(
+        f"{unfit['step']} can only be read by epoch and {unfit['epoch']} only by step, so they cannot share "
+        f"task {task!r}. Import them apart with --task, or put {{task}} in --layout."
+    )

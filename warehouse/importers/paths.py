@@ -1,0 +1,130 @@
+"""Finding logs, and reading task, language and seed from their paths."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..database import exists
+from ..errors import ReplayError
+from .formats import may_be_log
+
+_FIELDS = {"task": "[^/]+?", "language": "[^/]+?", "seed": r"-?\d+", "phase": "(?i:main|selection)"}
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
+_SEED = re.compile(r"(?:^|[-_. ])(?:seed|trial)[-_= ]?(\d+)(?=$|[-_. ])", re.IGNORECASE)
+# Names that tools give every run's files and folders, and which so say nothing about this one.
+_GENERIC = re.compile(
+    r"metrics|trainer_state|validations|(eval_)?measurements|history|progress|results|scores|log|training"
+    r"|(train|training)[-_]log|.*tfevents.*|checkpoint-\d+|train|validation|val|dev|eval|test",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    named: bool  # by the user, and not just met in a folder
+
+
+def find(arguments: Sequence[str | os.PathLike[str]]) -> tuple[list[Found], list[Path], Path]:
+    """The files, the warehouses, and the folder that holds all that was named."""
+    files: dict[Path, Found] = {}
+    warehouses, tops = [], []
+    for argument in arguments:
+        for path in _matches(argument):
+            tops.append(Path(os.path.abspath(path if path.is_dir() else path.parent)))  # noqa: PTH100
+            if path.is_dir() and exists(path):
+                warehouses.append(path)
+            elif path.is_dir():
+                for inside in _walk(path):
+                    files.setdefault(inside.resolve(), Found(inside, named=False))
+            else:
+                files[path.resolve()] = Found(path, named=True)
+    in_order = sorted(files.values(), key=lambda found: _in_writing_order(found.path))
+    return in_order, warehouses, Path(os.path.commonpath(tops)) if tops else Path.cwd()
+
+
+def _matches(argument: str | os.PathLike[str]) -> list[Path]:
+    path = Path(argument).expanduser()
+    if path.exists():
+        return [path]
+    if matches := glob.glob(str(path), recursive=True):  # noqa: PTH207 (Path.glob takes no absolute pattern.)
+        return [Path(match) for match in matches]
+    raise ReplayError(f"There is no file or folder {argument}.")
+
+
+def _walk(top: Path) -> list[Path]:
+    files, seen = [], set()
+    for folder, folders, names in os.walk(top, followlinks=True):
+        # A warehouse that lies among the logs is merged only if it is named. Links may lead in a circle.
+        if Path(folder).resolve() in seen or "warehouse.duckdb" in names:
+            folders.clear()
+            continue
+        seen.add(Path(folder).resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        files += [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
+    return [path for path in files if may_be_log(path)]
+
+
+def _in_writing_order(path: Path) -> list[tuple[bool, list[str | int]]]:
+    """`version_9` before `version_10`, and a run's `checkpoint-N/` folders before its final log."""
+    return [
+        (index == len(path.parts), [int(t) if t.isdecimal() else t for t in re.split(r"(\d+)", part)])
+        for index, part in enumerate(path.parts, 1)
+    ]
+
+
+class Layout:
+    """A pattern such as `{language}/seed{seed}/metrics.csv`."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+        regex, seen = "", set()
+        tidy = pattern.replace("\\", "/").removeprefix("./").strip("/")
+        for index, piece in enumerate(re.split(r"(\{[^{}]*\}|\*\*/?|\*)", tidy)):
+            field = piece[1:-1]
+            if index % 2 == 0:
+                regex += re.escape(piece)
+            elif piece in _WILDCARDS:
+                regex += _WILDCARDS[piece]
+            elif field in _FIELDS:
+                regex += f"(?P={field})" if field in seen else f"(?P<{field}>{_FIELDS[field]})"
+                seen.add(field)
+            else:
+                raise ReplayError(
+                    f"--layout cannot hold {piece}. Use {{task}}, {{language}}, {{seed}} and {{phase}}, "
+                    "and * for any other part."
+                )
+        self._whole, self._tail = re.compile(regex), re.compile(f"(?:.*/)?{regex}")
+
+    def labels(self, path: Path, top: Path) -> dict[str, str] | None:
+        """The pattern may describe the path below `top`, the end of the path, or the end of its folder."""
+        full = Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would follow links to other names.)
+        match = (
+            self._whole.fullmatch(full.relative_to(top).as_posix())
+            or self._tail.fullmatch(full.as_posix())
+            or self._tail.fullmatch(full.parent.as_posix())
+        )
+        return match.groupdict() if match else None
+
+
+def default_labels(path: Path, top: Path, *, alone: bool, has_language: bool) -> dict[str, str]:
+    """Labels for a log that is given none: `TASK/LANGUAGE/seed3/metrics.csv`, wherever `top` cuts that."""
+    full = Path(os.path.abspath(path))  # noqa: PTH100
+    parts = [*full.parent.parts[1:], re.sub(r"\.validations$", "", full.stem)]
+    below = len(full.relative_to(top).parts)
+    labels = {"seed": "0", "phase": "main"}
+    telling: list[str] = []
+    while parts and (below > 0 or not telling):
+        part, below = parts.pop(), below - 1
+        if seed := _SEED.search(part):
+            labels["seed"] = seed[1]
+            part = _SEED.sub("", part, count=1).strip("-_. ")
+        if part and not _GENERIC.fullmatch(part):
+            telling.insert(0, part)
+    language = "/".join(telling) or "default"
+    if has_language:
+        return labels | {"task": language if alone else top.name or "default"}
+    return labels | {"task": parts[-1] if parts else "default", "language": language}

@@ -1,0 +1,161 @@
+"""Writing histories into the database, joined to what it already holds."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from ..directions import known_direction
+from ..errors import ReplayError
+from ..layout import RUN_JOURNAL, RunKey, run_folder
+from ..summary import ImportSummary
+from .curves import Curve, History, Notices
+from .joining import join
+
+_BATCH_SCORES = 1_500_000
+_RUN_COLUMNS = {"task": pl.String, "language": pl.String, "seed": pl.Int64, "phase": pl.String}
+
+
+class _Stream:
+    """DuckDB reads a Polars frame through pyarrow, but any other Arrow stream by itself."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+
+
+class Store:
+    def __init__(
+        self,
+        db: duckdb.DuckDBPyConnection,
+        root: Path,
+        summary: ImportSummary,
+        notices: Notices,
+        replace: bool,
+    ) -> None:
+        self._db, self._root, self._summary, self._notices, self._replace = (
+            db,
+            root,
+            summary,
+            notices,
+            replace,
+        )
+
+    def add(self, task: str, unit: str, histories: Mapping[RunKey, History]) -> None:
+        self._db.execute("INSERT OR IGNORE INTO tasks (task, unit) VALUES (?, ?)", [task, unit])
+        for metric in sorted({metric for history in histories.values() for _, metric in history.curves}):
+            self._db.execute(
+                "INSERT OR IGNORE INTO metrics VALUES (?, ?, ?)", [task, metric, known_direction(metric)]
+            )
+        for batch in _batches(histories):
+            self._add_batch(task, unit, batch)
+
+    def _add_batch(self, task: str, unit: str, batch: dict[RunKey, History]) -> None:
+        stored = self._index(list(batch))
+        digests = {key: history.digest() for key, history in batch.items()}
+        for key, (_, provenance) in stored.items():
+            if (run_folder(self._root, key) / RUN_JOURNAL).exists():
+                raise ReplayError(
+                    f"{batch[key].files[0]} would alter {key}, which a sweep or a recorder made. "
+                    "Import it under another task, language or seed."
+                )
+            # An old log must not undo what a later one replaced.
+            if digests[key] in provenance.get("imports", ()) and not self._replace:
+                self._summary.unchanged.append(key)
+                del batch[key]
+        earlier = self._histories({run_id: key for key, (run_id, _) in stored.items() if key in batch})
+        provenances = []
+        for key, history in list(batch.items()):
+            provenance = stored[key][1] if key in stored else {}
+            if key in earlier:
+                batch[key] = join(key, earlier[key], history, unit, self._notices, replace=self._replace)
+                same = batch[key].digest() == earlier[key].digest()
+                (self._summary.unchanged if same else self._summary.updated).append(key)
+                if same:
+                    del batch[key]
+                    continue
+                if batch[key] is history:
+                    provenance = {}
+            else:
+                self._summary.added.append(key)
+            files = [str(Path(file).absolute()) for file in history.files]
+            for name, new in (("imports", [digests[key]]), ("files", files)):
+                provenance[name] = list(dict.fromkeys(provenance.get(name, []) + new))
+            provenances.append(json.dumps(provenance))
+        if batch:
+            self._write(batch, provenances, [stored[key][0] for key in earlier if key in batch])
+
+    def _index(self, keys: list[RunKey]) -> dict[RunKey, tuple[int, dict]]:
+        self._stage(pl.DataFrame(keys, schema=_RUN_COLUMNS, orient="row"))
+        rows = self._db.execute(
+            """SELECT task, language, seed, phase, run_id, provenance
+               FROM run_index JOIN staged USING (task, language, seed, phase)"""
+        ).fetchall()
+        return {RunKey(*key): (run_id, json.loads(provenance)) for *key, run_id, provenance in rows}
+
+    def _histories(self, keys: dict[int, RunKey]) -> dict[RunKey, History]:
+        if not keys:
+            return {}
+        self._stage(pl.DataFrame({"run_id": list(keys)}))
+        histories: dict[RunKey, History] = {}
+        curves = self._db.execute(
+            """SELECT run_id, split, metric, list(epoch::DOUBLE) AS epochs, list(value) AS values
+               FROM score_values SEMI JOIN staged USING (run_id) GROUP BY ALL"""
+        ).fetchnumpy()
+        for run_id, split, metric, at, value in zip(*curves.values(), strict=True):
+            history = histories.setdefault(keys[run_id], History({}, files=["the warehouse"]))
+            order = np.argsort(at)
+            history.curves[split, metric] = Curve(np.asarray(at)[order], np.asarray(value)[order])
+        names = self._db.execute("FROM checkpoint_names SEMI JOIN staged USING (run_id)").fetchall()
+        for run_id, epoch, name in names:
+            histories[keys[run_id]].checkpoints[epoch] = name
+        return histories
+
+    def _write(self, batch: dict[RunKey, History], provenances: list[str], replaced: list[int]) -> None:
+        db = self._db
+        runs = pl.DataFrame(list(batch), schema=_RUN_COLUMNS, orient="row")
+        self._stage(runs.with_columns(pl.Series("provenance", provenances)))
+        db.execute(
+            """INSERT INTO run_index (task, language, seed, phase, status, origin, provenance)
+               SELECT task, language, seed, phase, 'complete', 'import', provenance FROM staged
+               ON CONFLICT (task, language, seed, phase) DO UPDATE
+               SET status = 'complete', origin = 'import', provenance = excluded.provenance"""
+        )
+        ids = {key: run_id for key, (run_id, _) in self._index(list(batch)).items()}
+        if replaced:
+            self._stage(pl.DataFrame({"run_id": replaced}))
+            # Per-example outcomes, which came with an export, may be those of abandoned epochs.
+            for table in ("score_values", "checkpoint_names", "outcomes"):
+                db.execute(f"DELETE FROM {table} WHERE run_id IN (FROM staged)")
+        by_id = sorted((ids[key], history) for key, history in batch.items())
+        for series in sorted({series for history in batch.values() for series in history.curves}):
+            curves = {run_id: history.curves[series] for run_id, history in by_id if series in history.curves}
+            columns = {
+                "run_id": np.repeat(list(curves), [len(curve.at) for curve in curves.values()]),
+                "epoch": np.concatenate([curve.at for curve in curves.values()]).astype(np.int64),
+                "value": np.concatenate([curve.value for curve in curves.values()]),
+            }
+            db.register("streamed", _Stream(pl.DataFrame(columns)))
+            db.execute("INSERT INTO score_values SELECT run_id, ?, ?, epoch, value FROM streamed", series)
+        names = [(run_id, *named) for run_id, history in by_id for named in history.checkpoints.items()]
+        if names:
+            self._stage(pl.DataFrame(names, schema=["run_id", "epoch", "name"], orient="row"))
+            db.execute("INSERT INTO checkpoint_names FROM staged")
+
+    def _stage(self, frame: pl.DataFrame) -> None:
+        self._db.register("streamed", _Stream(frame))
+        self._db.execute("CREATE OR REPLACE TEMP TABLE staged AS FROM streamed")
+
+
+def _batches(histories: Mapping[RunKey, History]) -> Iterator[dict[RunKey, History]]:
+    batch, scores = {}, 0
+    for key, history in histories.items():
+        batch[key] = history
+        scores += sum(len(curve.at) for curve in history.curves.values())
+        if scores >= _BATCH_SCORES:
+            yield batch
+            batch, scores = {}, 0
+    if batch:
+        yield batch

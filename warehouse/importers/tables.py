@@ -1,0 +1,238 @@
+"""Splitting a table, wide or long, into runs and their series."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..errors import ReplayError
+from ..layout import PHASES, RunKey
+from .cells import Numbers
+from .names import SPLITS, Series, Vocabulary, plain
+from .source import LINE, NotALog, Table
+
+_LABELS = (*RunKey._fields, "split", "metric")
+
+
+class Points(NamedTuple):
+    """One series in the order of its log. An epoch or step that the log does not give is NaN."""
+
+    line: np.ndarray
+    epoch: np.ndarray
+    step: np.ndarray
+    value: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Points":
+        return self if chosen.all() else Points(*(column[chosen] for column in self))
+
+
+@dataclass
+class LoggedRun:
+    """What one file says about one run."""
+
+    key: RunKey
+    table: Table
+    is_long: bool
+    series: dict[Series, Points] = field(default_factory=dict)
+    checkpoints: list[tuple[float, float, str]] = field(default_factory=list)  # epoch, step, name
+
+
+@dataclass
+class Reading:
+    runs: list[LoggedRun]
+    understood: dict[str, str]  # name in the log -> what it was taken for
+    left_out: list[str]
+
+
+def read_runs(
+    table: Table, vocabulary: Vocabulary, given: Mapping[str, str], defaults: Callable[..., Mapping[str, str]]
+) -> Reading:
+    """`given` labels come from the user. `defaults`, told whether the language is known, fills in the rest."""
+    return _Splitter(table, vocabulary, given, defaults).read()
+
+
+class _Splitter:
+    def __init__(
+        self,
+        table: Table,
+        vocabulary: Vocabulary,
+        given: Mapping[str, str],
+        defaults: Callable[..., Mapping[str, str]],
+    ) -> None:
+        self.table, self.vocabulary, self.given = table, vocabulary, given
+        self.roles = vocabulary.roles(table.columns)
+        self.defaults = defaults(has_language="language" in self.roles or "language" in given)
+        if "epoch" not in self.roles and "step" not in self.roles:
+            raise NotALog(
+                f"{table.path} has no epoch or step among {_listed(table.columns)}. "
+                "If it has another name, pass --map NAME=epoch."
+            )
+        self.labels = [role for role in _LABELS if role in self.roles]
+        self.values = self._value_columns()
+        self.clocks = [self.roles[role] for role in ("epoch", "step") if role in self.roles]
+        self.numbers = Numbers(table, self.clocks + self.values)
+
+    def _value_columns(self) -> list[str]:
+        if "value" in self.roles:
+            return [self.roles["value"]]
+        others = [name for name in self.table.columns if name not in self.roles.values()]
+        others = [name for name in others if not self.vocabulary.is_ignored(name)]
+        if "split" in self.roles or "metric" in self.roles:
+            return others
+        return [name for _, name in self.vocabulary.series((None, name) for name in others)]
+
+    def read(self) -> Reading:
+        rows = self._rows()
+        groups = list(self._groups(rows))
+        names = dict.fromkeys(self._name(labels, column) for labels, _ in groups for column in self.values)
+        series = self.vocabulary.series(names)
+        runs = self._runs(rows, groups, series)
+        found = {found for run in runs for found in run.series}
+        if not found:
+            raise self._no_scores([_spelled(name) for name in names] if self.labels else [])
+        understood = {column: role for role, column in self.roles.items() if rows[column].count()}
+        understood |= {_spelled(name): " ".join(series[name]) for name in series if series[name] in found}
+        unused = [name for name in self.table.columns if name not in (*self.roles.values(), *self.values)]
+        unused += [_spelled(name) for name in names if _spelled(name) not in understood]
+        unused += [f"the lists in {name}" for name in sorted(self.numbers.lists) if name in understood]
+        return Reading(runs, understood, unused)
+
+    def _rows(self) -> pl.DataFrame:
+        texts = [self.roles[role] for role in (*self.labels, "checkpoint") if role in self.roles]
+        parts = [
+            pl.DataFrame([chunk[LINE], *self.numbers.convert(chunk), *(_label(chunk[n]) for n in texts)])
+            for chunk in self.table.chunks
+        ]
+        self.table.chunks = ()
+        if not sum(map(len, parts)):
+            raise NotALog(f"{self.table.path} has a header and no rows.")
+        if not self.values:
+            raise self._no_scores([])
+        rows = pl.concat(parts, rechunk=False)
+        for column in self.clocks:
+            self.numbers.refuse_unreadable(column)
+        for column in self.values:
+            # A column with no number in it, such as notes, is no score, unless its name says so.
+            if rows[column].count() or not {"split", "metric"} & set(self.roles) or "value" in self.roles:
+                self.numbers.refuse_unreadable(column)
+        return rows
+
+    def _groups(self, rows: pl.DataFrame) -> Iterator[tuple[dict[str, str], np.ndarray]]:
+        """Each combination of labels, and its rows."""
+        columns = [self.roles[role] for role in self.labels]
+        if not columns:
+            yield {}, np.arange(len(rows))
+            return
+        numbered = rows.select(*columns, pl.int_range(pl.len(), dtype=pl.UInt32).alias(LINE))
+        groups = numbered.group_by(columns, maintain_order=True).agg(LINE)
+        for labels, members in zip(groups.select(columns).iter_rows(), groups[LINE], strict=True):
+            stripped = ((label or "").strip() for label in labels)
+            yield dict(zip(self.labels, stripped, strict=True)), members.to_numpy()
+
+    def _name(self, labels: Mapping[str, str], column: str) -> tuple[str | None, str]:
+        if "metric" not in labels:
+            return labels.get("split") or None, column
+        if "value" in self.roles:
+            return labels.get("split") or None, labels["metric"]
+        return column, labels["metric"]  # One column a split.
+
+    def _runs(
+        self,
+        rows: pl.DataFrame,
+        groups: list[tuple[dict[str, str], np.ndarray]],
+        series: Mapping[tuple[str | None, str], Series],
+    ) -> list[LoggedRun]:
+        absent = np.broadcast_to(np.nan, len(rows))
+        epoch, step = (
+            rows[self.roles[r]].to_numpy() if r in self.roles else absent for r in ("epoch", "step")
+        )
+        line = rows[LINE].to_numpy()
+        values = {name: (rows[name].to_numpy(), rows[name].is_not_null().to_numpy()) for name in self.values}
+        checkpoints = rows[self.roles["checkpoint"]] if "checkpoint" in self.roles else None
+        runs: dict[RunKey, LoggedRun] = {}
+        first_names: dict[tuple[RunKey, Series], tuple[str | None, str]] = {}
+        overridden: dict[str, str] = {}
+        for labels, members in groups:
+            # A slice is a view, and most tables keep a run's rows together.
+            own = slice(members[0], members[-1] + 1) if members[-1] - members[0] < len(members) else members
+            filled = {column: present[own] for column, (_, present) in values.items() if present[own].any()}
+            if not filled:
+                continue
+            place = line[own], epoch[own], step[own]
+            key = self._key(labels, self.table.place(place[0][0]), overridden)
+            run = runs.setdefault(key, LoggedRun(key, self.table, "split" in labels or "metric" in labels))
+            for column, present in filled.items():
+                name = self._name(labels, column)
+                if name in series:
+                    points = Points(*place, values[column][0][own]).where(present)
+                    self._add(
+                        run, series[name], points, name, first_names.setdefault((key, series[name]), name)
+                    )
+            if checkpoints is not None:
+                named = zip(place[1], place[2], checkpoints.gather(members), strict=True)
+                run.checkpoints += [(e, s, name.strip()) for e, s, name in named if name and name.strip()]
+        return [run for run in runs.values() if run.series]
+
+    def _add(self, run: LoggedRun, series: Series, points: Points, *names: tuple[str | None, str]) -> None:
+        if series in run.series:
+            earlier = run.series[series]
+            spellings = [_spelled(name) for name in names]
+            if plain(spellings[0]) != plain(spellings[1]) or np.isin(points.line, earlier.line).any():
+                raise ReplayError(
+                    f"{self.table.path}: both {spellings[1]!r} and {spellings[0]!r} read as {' '.join(series)}. "
+                    f"Say what one of them is, as in --map '{spellings[0]}=test_{series[1]}' or "
+                    f"--map '{spellings[0]}=ignore'."
+                )
+            order = np.argsort(np.concatenate([earlier.line, points.line]), kind="stable")
+            points = Points(*(np.concatenate(pair)[order] for pair in zip(earlier, points, strict=True)))
+        run.series[series] = points
+
+    def _key(self, labels: Mapping[str, str], place: str, overridden: dict[str, str]) -> RunKey:
+        for role in RunKey._fields:
+            label = labels.get(role)
+            if role in self.given and label and overridden.setdefault(role, label) != label:
+                raise ReplayError(
+                    f"{place}: the table has more than one {role} ({overridden[role]}, {label}), and all would "
+                    f"become {self.given[role]!r}. Leave the {role} out of the options."
+                )
+            if label == "" and role not in self.given and role != "phase":
+                raise ReplayError(f"{place}: the {role} is empty. Fill it in on every row.")
+        stated = {role: label for role, label in labels.items() if label}
+        key = {**self.defaults, **stated, **self.given}
+        if key["phase"].lower() not in PHASES:
+            hint = (
+                " If that column holds splits, pass --map phase=split."
+                if plain(key["phase"]) in SPLITS
+                else ""
+            )
+            raise ReplayError(f"{place}: the phase must be main or selection, not {key['phase']!r}.{hint}")
+        return RunKey(key["task"], key["language"], _seed(key["seed"], place), key["phase"].lower())
+
+    def _no_scores(self, names: list[str]) -> NotALog:
+        return NotALog(
+            f"{self.table.path} has no scores that replay recognises among {_listed(names or self.table.columns)}. "
+            "Name them like dev_accuracy and test_accuracy, or pass --map NAME=dev_accuracy."
+        )
+
+
+def _label(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).cast(pl.Categorical)
+
+
+def _seed(text: str, place: str) -> int:
+    whole, _, fraction = text.replace(",", ".").partition(".")
+    digits = whole.removeprefix("-")
+    # `1.000` may be a thousand.
+    if not digits.isdecimal() or fraction not in ("", "0", "00") or int(digits) >= 2**63:
+        raise ReplayError(f"{place}: the seed must be a whole number below 2^63, not {text!r}.")
+    return int(whole)
+
+
+def _spelled(name: tuple[str | None, str]) -> str:
+    return "_".join(part for part in name if part)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:20]) + (", ..." if len(names) > 20 else "") or "its columns"

@@ -1,0 +1,132 @@
+"""`replay import`: logs, exports and other warehouses, all in one transaction."""
+
+import codecs
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from . import database
+from .directions import stated_directions
+from .errors import ReplayError
+from .exchange.files import is_export
+from .exchange.loading import load_file
+from .exchange.merging import Merge
+from .importers import task_facts
+from .importers.logs import LogImport
+from .importers.paths import find
+from .layout import Location, locate
+from .records import read_tasks, require_task
+from .summary import ImportSummary
+
+BUNDLED = Path(__file__).parent / "bundled"
+# The tables are written as they arrive, so DuckDB has no need to keep them in memory too.
+_DUCKDB_MEMORY = "512MB"
+
+Source = str | os.PathLike[str]
+
+
+class _DryRun(Exception):
+    """Leaves the transaction without committing it."""
+
+
+def import_logs(
+    paths: Source | Iterable[Source] = (),
+    *,
+    warehouse: Location = None,
+    task: str | None = None,
+    language: str | None = None,
+    seed: int | None = None,
+    phase: str | None = None,
+    layout: str | None = None,
+    mapping: Mapping[str, str] | None = None,
+    higher_is_better: str | Iterable[str] = (),
+    lower_is_better: str | Iterable[str] = (),
+    rule: str | int | None = None,
+    unit: str | None = None,
+    encoding: str | None = None,
+    bundled: bool = False,
+    replace: bool = False,
+    dry_run: bool = False,
+) -> ImportSummary:
+    """Import files, folders and globs: training logs, exports, or other warehouses. All go in, or none.
+
+    The arguments are the options of `replay import`; `mapping` is `--map`. With no paths, this only states
+    directions or the rule for `task`.
+    """
+    sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    directions = stated_directions(higher_is_better, lower_is_better)
+    parsed_rule = None if rule is None else task_facts.parse_rule(rule)
+    labels = _labels(task=task, language=language, seed=seed, phase=phase)
+    _check_options(unit, encoding)
+    if bundled:
+        if not any(BUNDLED.glob("*.parquet")):
+            raise ReplayError("This installation has no bundled curves. Install checkpoint-replay again.")
+        sources.append(BUNDLED)
+    if not sources and not directions and parsed_rule is None:
+        raise ReplayError("Name the files or folders to import, or pass --bundled.")
+
+    files, others, top = find(sources)
+    exports = dict.fromkeys(found.path for found in files if is_export(found.path))
+    if sources and not files and not others:
+        raise ReplayError(
+            f"Found no logs in {', '.join(map(str, sources))}. Folders are searched for CSV, TSV, JSON, Parquet "
+            "and TensorBoard files and validations.txt; name any other file itself."
+        )
+    if (exports or others) and (layout or mapping or labels.keys() - {"task"}):
+        raise ReplayError("An export or a warehouse brings its own labels. Only --task can rename it.")
+    summary = ImportSummary(dry_run)
+    logs = LogImport(summary, labels, layout, mapping or {}, encoding)
+    logs.read([found for found in files if found.path not in exports], top)
+
+    root = locate(warehouse) if sources else database.require(warehouse)
+    with ExitStack() as stack:
+        if dry_run and not database.exists(root):
+            root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="replay-dry-run-")))
+        merge = stack.enter_context(Merge(root, others, labels.get("task"), summary, replace=replace))
+        try:
+            with database.writing(root) as db:
+                db.execute("SET memory_limit = ?", [_DUCKDB_MEMORY])
+                merge.load(db)
+                renamed: dict[str, str] = {}
+                for path in exports:
+                    load_file(db, root, path, summary, labels.get("task"), renamed, replace=replace)
+                    summary.note_source("export file", {}, [])
+                logs.store(db, root, unit, replace=replace)
+                tasks = list(dict.fromkeys(key.task for key in summary.runs))
+                if not sources:
+                    tasks = [require_task(db, task).task] if task else list(read_tasks(db))
+                if parsed_rule and not sources and len(tasks) > 1:
+                    raise ReplayError(f"Say with --task which task had that rule: {', '.join(tasks)}.")
+                task_facts.state_directions(db, tasks, directions)
+                for name in tasks:
+                    if parsed_rule:
+                        task_facts.state_rule(db, root, name, parsed_rule)
+                    summary.note_task(name, task_facts.describe(db, name))
+                if dry_run:
+                    raise _DryRun
+                merge.move_in(db)
+        except _DryRun:
+            pass
+    if others and not dry_run:
+        # Folds the new folders in, so that DuckDB alone sees them too.
+        with database.reading(root):
+            pass
+    return summary
+
+
+def _labels(**given: str | int | None) -> dict[str, str]:
+    labels = {role: str(label).strip() for role, label in given.items() if label is not None}
+    if empty := [role for role, label in labels.items() if not label]:
+        raise ReplayError(f"The {empty[0]} is empty. Give it a name, or leave the option out.")
+    return labels
+
+
+def _check_options(unit: str | None, encoding: str | None) -> None:
+    if unit not in (None, "epoch", "step"):
+        raise ReplayError(f"The unit is epoch or step, not {unit!r}.")
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise ReplayError(f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None

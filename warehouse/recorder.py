@@ -1,0 +1,202 @@
+"""Recording a run from any training loop."""
+
+import math
+import numbers
+import platform
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from .checkpoints import Snapshot
+from .directions import stated_directions
+from .errors import ReplayError
+from .layout import PHASES, Location, RunKey, locate
+from .recorder_checks import check_against_warehouse
+from .run_log import RunLog
+
+
+class Recorder:
+    """Records one run, epoch by epoch. Any number of processes may record different runs at once.
+
+        with Recorder("tagging", "basque", seed=1) as run:
+            for epoch in range(1, 51):
+                run.record(epoch, train={"loss": loss}, dev={"accuracy": dev}, test={"accuracy": test})
+
+    A run that exists already is continued only with `resume=True`. Epochs that are then recorded again
+    replace the abandoned ones, and all that followed them. With `unit="step"`, epochs are steps.
+    """
+
+    def __init__(
+        self,
+        task: str,
+        language: str,
+        seed: int = 0,
+        *,
+        phase: str = "main",
+        warehouse: Location = None,
+        unit: str = "epoch",
+        higher_is_better: str | Iterable[str] = (),
+        lower_is_better: str | Iterable[str] = (),
+        resume: bool = False,
+    ) -> None:
+        if phase not in PHASES:
+            raise ReplayError(f"The phase must be main or selection, not {phase!r}.")
+        if unit not in ("epoch", "step"):
+            raise ReplayError(f"The unit is epoch or step, not {unit!r}.")
+        key = RunKey(_label(task, "task"), _label(language, "language"), _whole(seed, "seed"), phase)
+        root, directions = locate(warehouse), stated_directions(higher_is_better, lower_is_better)
+        check_against_warehouse(root, key, unit, directions)
+        self._log = RunLog(root, key)
+        self._closed = False
+        self._latest: int | None = None  # the last epoch recorded through this object
+        try:
+            if self._log.history.scores and not resume:
+                raise ReplayError(
+                    f"{key} is recorded already, up to {unit} {self.last_epoch}. Use another seed, or pass "
+                    "resume=True to carry it on."
+                )
+            started = datetime.now(UTC).isoformat(timespec="seconds")
+            provenance = {"started": started, "python": platform.python_version()}
+            self._log.start("recorder", provenance, unit=unit, higher_is_better=directions)
+        except BaseException:
+            self._log.close()
+            raise
+
+    @property
+    def last_epoch(self) -> int | None:
+        """The last epoch in the warehouse, or None for a new run."""
+        return self._log.history.last_epoch
+
+    def record(
+        self,
+        epoch: int,
+        *,
+        outcomes: Mapping[str, Any] | None = None,
+        weights: Mapping[str, Any] | None = None,
+        checkpoint: object = None,
+        **scores: Mapping[str, Any],
+    ) -> None:
+        """Store an epoch durably. Each further keyword is a split and its scores: `dev={"accuracy": 0.8}`.
+
+        `outcomes` says for each example of a split whether it was right, in the same order every epoch.
+        `weights` (name -> array or tensor) are stored without loss; `checkpoint` names a file that you saved.
+        Several calls for one epoch add up.
+        """
+        if self._closed:
+            raise ReplayError(f"The recorder of {self._log.key} is closed. Record inside its `with` block.")
+        epoch = _whole(epoch, "epoch")
+        values = {split: _scores(split, metrics) for split, metrics in scores.items()}
+        bits = {split: _outcomes(split, right) for split, right in (outcomes or {}).items()}
+        snapshot = None if weights is None else _snapshot(weights)
+        if self._latest is not None and epoch < self._latest:
+            raise ReplayError(
+                f"Epoch {epoch} comes after {self._latest}. A new run needs a recorder of its own; to go back "
+                "to a checkpoint, open the run again with resume=True."
+            )
+        if epoch == self._latest:
+            self._refuse_repeats(epoch, values, has_weights=snapshot is not None)
+        elif self._latest is None and self.last_epoch is not None and epoch <= self.last_epoch:
+            self._log.rewind(epoch)
+        name = None if checkpoint is None else str(checkpoint)
+        self._log.add_epoch(epoch, values, outcomes=bits, snapshot=snapshot, checkpoint_name=name)
+        self._latest = epoch
+
+    def close(self) -> None:
+        """Mark the run as complete. Until then, comparisons leave it out."""
+        self._end("complete")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.close()
+        elif isinstance(error, Exception):
+            self._end("failed", f"{type(error).__name__}: {error}")
+        else:
+            self._end("interrupted")
+
+    def _end(self, status: str, error: str | None = None) -> None:
+        if not self._closed:
+            self._closed = True
+            with self._log:
+                self._log.finish(status, error)
+
+    def _refuse_repeats(
+        self, epoch: int, values: Mapping[str, Mapping[str, float]], has_weights: bool
+    ) -> None:
+        recorded = self._log.history.scores[epoch]
+        repeats = [
+            f"{split} {metric}"
+            for split, metrics in values.items()
+            for metric, value in metrics.items()
+            if not _same(recorded.get((split, metric), value), value)
+        ]
+        if has_weights and epoch in self._log.history.frames:
+            repeats.append("weights")
+        if repeats:
+            raise ReplayError(
+                f"Epoch {epoch} has its {repeats[0]} already. To record several evaluations an epoch, open the "
+                'recorder with unit="step" and pass the step.'
+            )
+
+
+def _same(a: float, b: float) -> bool:
+    return a == b or (math.isnan(a) and math.isnan(b))
+
+
+def _label(label: object, role: str) -> str:
+    if not isinstance(label, str) or not label.strip():
+        raise ReplayError(f"The {role} must be a name, not {label!r}.")
+    return label.strip()
+
+
+def _whole(number: Any, role: str) -> int:
+    if not isinstance(number, numbers.Real) or not abs(float(number)) < 2**63 or float(number) % 1:
+        raise ReplayError(f"The {role} must be a whole number, not {number!r}.")
+    return int(number)  # type: ignore[call-overload]
+
+
+def _scores(split: str, metrics: Any) -> dict[str, float]:
+    if not isinstance(metrics, Mapping):
+        raise ReplayError(
+            f'Give scores by split and metric, as in dev={{"accuracy": 0.8}}, not {split}={metrics!r}.'
+        )
+    if split.lower() in ("val", "valid", "validation", "eval"):
+        raise ReplayError(f"Policies select on the split named dev. Write dev= in place of {split}=.")
+    scores = {}
+    for metric, value in metrics.items():
+        try:
+            scores[_label(metric, "metric")] = float(value.item() if hasattr(value, "item") else value)
+        except (TypeError, ValueError, RuntimeError):
+            raise ReplayError(f"{split} {metric} must be one number, not {value!r}.") from None
+    return scores
+
+
+def _outcomes(split: str, right: Any) -> list[bool]:
+    array = _array(right if hasattr(right, "__len__") else list(right))
+    if array.ndim != 1 or not array.size or not np.isin(array, (0, 1)).all():
+        raise ReplayError(f"The outcomes of {split} must be one True or False an example.")
+    return list(array.astype(bool))
+
+
+def _snapshot(weights: Mapping[str, Any]) -> Snapshot:
+    if not isinstance(weights, Mapping):
+        raise ReplayError("Pass weights as a dictionary of arrays or tensors, such as model.state_dict().")
+    arrays = {str(name): _array(tensor) for name, tensor in weights.items()}
+    if others := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
+        raise ReplayError(f"The weight {others[0]!r} is not an array of real numbers. Leave it out.")
+    return Snapshot.of(arrays, compact=False)
+
+
+def _array(tensor: Any) -> np.ndarray:
+    if hasattr(tensor, "detach"):
+        tensor = tensor.detach().cpu()
+        # NumPy has no bfloat16, and float32 holds every such number exactly.
+        tensor = (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
+    return np.asarray(tensor)
