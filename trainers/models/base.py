@@ -28,9 +28,13 @@ class Model(torch.nn.Module, ABC, Generic[SettingsT, ItemT]):
         self.vocabulary = vocabulary
 
     @classmethod
-    @abstractmethod
     def build_vocabulary(cls, train: Sequence[Example]) -> Vocabulary:
         """The symbols of the training set, in an order that does not depend on hashing."""
+        return {
+            "source": sorted_symbols(example.source.symbols for example in train),
+            "tags": sorted_symbols(example.source.tags for example in train),
+            "target": sorted_symbols(example.answers[0] for example in train),
+        }
 
     @abstractmethod
     def training_items(self, train: Sequence[Example]) -> list[ItemT]:

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..examples import Example, Source, Symbols
 from .aligner import align
-from .base import Model, Vocabulary, chunks, sorted_symbols
+from .base import Model, Vocabulary, chunks
 from .fast_gru import run_sequences
 from .settings import HardAttentionSettings
 
@@ -69,14 +69,6 @@ class HardAttention(Model[HardAttentionSettings, Item]):
         self.action_embedding = nn.Embedding(actions, settings.action_embedding_size)
         self.decoder = layer(settings.action_embedding_size + 2 * hidden, 2 * hidden, batch_first=True)
         self.output = nn.Linear(2 * hidden, actions)
-
-    @classmethod
-    def build_vocabulary(cls, train: Sequence[Example]) -> Vocabulary:
-        return {
-            "source": sorted_symbols(example.source.symbols for example in train),
-            "tags": sorted_symbols(example.source.tags for example in train),
-            "target": sorted_symbols(example.answers[0] for example in train),
-        }
 
     def _numbers(self, source: Source) -> torch.Tensor:
         """[2, source], forwards and backwards. Tags go before the start symbol, where no pointer rests."""

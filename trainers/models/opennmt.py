@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..examples import Example, Source, Symbols
 from . import opennmt_decoding
-from .base import Model, Vocabulary, sorted_symbols
+from .base import Model, Vocabulary
 from .opennmt_network import (
     END,
     MAX_OUTPUT_LENGTH,
@@ -36,14 +36,6 @@ class OpenNmt(Model[OpenNmtSettings, Pair]):
         self._tag_index = _numbered(vocabulary["tags"], len(SPECIALS) + len(self._source_index))
         self._target_index = _numbered(vocabulary["target"], len(SPECIALS))
         self._target_symbols = (*SPECIALS, *vocabulary["target"])
-
-    @classmethod
-    def build_vocabulary(cls, train: Sequence[Example]) -> Vocabulary:
-        return {
-            "source": sorted_symbols(example.source.symbols for example in train),
-            "tags": sorted_symbols(example.source.tags for example in train),
-            "target": sorted_symbols(example.answers[0] for example in train),
-        }
 
     def training_items(self, train: Sequence[Example]) -> list[Pair]:
         return [

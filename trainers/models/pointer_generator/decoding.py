@@ -12,7 +12,7 @@ from .prefix_encoder import Sequences, doubled_candidate, sigmoid_cell
 from .training import padded
 
 # On the CPU a batch should stay in cache. A GPU wants few large steps, and few waits for their results.
-_BATCH_ROWS = {"cpu": 192, "cuda": 4096}
+_BATCH_ROWS = {"cpu": 384, "cuda": 4096}
 _STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 8}
 # A step costs much the same for one row as for this many, so a batch's last rows are finished together.
 _STRAGGLERS = 16
