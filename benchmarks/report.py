@@ -1,4 +1,4 @@
-"""The report's size, the time to write it and the time until it is usable: at the paper's size, and far above.
+"""The report's size, and the time to write it and to open it: at the paper's size, and far above.
 
 python -m benchmarks.report [--keep DIR] [--only paper|large]
 """
@@ -40,7 +40,7 @@ STUDIES = {
     ],
     "large": [Task("large", 4000, 5, 500, 500, 0)],
 }
-TARGETS = {"paper": "10 MB, 5 s, 3 s", "large": "opens"}
+TARGETS = {"paper": "under 10 MB; written in 5 s; usable in 3 s", "large": "opens"}
 
 
 def build(root: Path, tasks: list[Task]) -> None:
@@ -48,6 +48,7 @@ def build(root: Path, tasks: list[Task]) -> None:
     with writing(root) as db:
         db.execute("CREATE TEMP MACRO chance(key) AS hash(key) % 100003 / 100003")
         for name, languages, seeds, shortest, longest, examples in tasks:
+            lengths = (longest - shortest) // 100 + 1
             db.execute(
                 f"""
                 INSERT INTO tasks (task) VALUES ('{name}');
@@ -61,7 +62,7 @@ def build(root: Path, tasks: list[Task]) -> None:
                        * (1 - exp(-epoch / ({shortest} * (0.08 + 0.2 * chance(language || 'pace')))))
                        * (1 - 0.08 * chance(run_id || '/' || epoch)) AS skill
                 FROM (SELECT *, unnest(range(1, 1 + {shortest}
-                                       + 100 * (hash(language) % {(longest - shortest) // 100 + 1})::INT)) AS epoch
+                                       + 100 * (hash(language) % {lengths})::INT)) AS epoch
                       FROM run_index WHERE task = '{name}');
                 INSERT INTO score_values
                 SELECT run_id, split, 'accuracy', epoch,
@@ -70,7 +71,8 @@ def build(root: Path, tasks: list[Task]) -> None:
                 INSERT INTO outcomes
                 SELECT run_id, split, epoch,
                        string_agg((chance(hash(run_id, split, example)) < skill
-                           + 0.3 * (chance(hash(run_id, epoch, split, example)) - 0.5))::INT, '' ORDER BY example)::BIT
+                           + 0.3 * (chance(hash(run_id, epoch, split, example)) - 0.5))::INT,
+                           '' ORDER BY example)::BIT
                 FROM points, (VALUES ('dev'), ('test')) AS splits(split), range({examples}) AS e(example)
                 GROUP BY ALL
                 """
@@ -86,13 +88,15 @@ def write(root: Path, output: Path) -> tuple[float, float]:
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def browse(output: Path) -> tuple[float, float]:
-    """Seconds until every figure is drawn, and milliseconds for one move of the slider."""
+def browse(output: Path) -> tuple[float, float, float]:
+    """Seconds until the first figure is drawn and until all are; milliseconds for a move of the slider."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         start = time.perf_counter()
         page.goto(output.as_uri())
+        page.wait_for_selector("#differences .bars", state="attached", timeout=120_000)
+        usable = time.perf_counter() - start
         page.wait_for_selector("body[aria-busy=false]", timeout=120_000)
         drawn = time.perf_counter() - start
         move = page.evaluate(
@@ -106,7 +110,7 @@ def browse(output: Path) -> tuple[float, float]:
             }"""
         )
         browser.close()
-    return drawn, move
+    return usable, drawn, move
 
 
 def main() -> None:
@@ -116,9 +120,7 @@ def main() -> None:
     )
     parser.add_argument("--only", choices=STUDIES)
     options = parser.parse_args()
-    print(
-        f"{'study':6} {'runs':>6} {'MB':>5} {'write s':>8} {'CPU s':>6} {'drawn s':>8} {'slider ms':>10}  target"
-    )
+    print("study    runs    MB  write s  CPU s  usable s  all drawn s  slider ms  target")
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).absolute()
         for name in [options.only] if options.only else STUDIES:
@@ -126,13 +128,14 @@ def main() -> None:
             if not root.exists():
                 build(root, STUDIES[name])
             wall, cpu = write(root, output)
-            drawn, move = browse(output)
+            usable, drawn, move = browse(output)
             runs, size = (
                 sum(task.languages * task.seeds for task in STUDIES[name]),
                 output.stat().st_size / 1e6,
             )
             print(
-                f"{name:6} {runs:6} {size:5.1f} {wall:8.1f} {cpu:6.1f} {drawn:8.1f} {move:10.0f}  {TARGETS[name]}"
+                f"{name:6} {runs:6} {size:5.1f} {wall:8.1f} {cpu:6.1f} {usable:9.1f} {drawn:12.1f} "
+                f"{move:10.0f}  {TARGETS[name]}"
             )
 
 

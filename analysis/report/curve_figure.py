@@ -12,6 +12,7 @@ from .results import NothingToShow, TaskResults
 from .style import Figure, Trace
 
 _MOST_IN_LEGEND = 12
+_DEV_COLOUR = "#97a3b0"
 
 
 class Run(NamedTuple):
@@ -41,7 +42,7 @@ def curves(task: TaskResults, run: Run) -> Figure:
     if task.selected != task.reported and run.points["selected"].count():
         # On one axis, both must be in the same units.
         shown_as = task.selected if apart else task.reported
-        line = _line(task, run, "selected", shown_as, style.FAINT, task.selected.name)
+        line = _line(task, run, "selected", shown_as, _DEV_COLOUR, task.selected.name)
         traces.insert(0, line | {"yaxis": "y3" if apart else "y"})
     for pick in run.picks:
         traces += _marks(task, pick, in_legend=len(run.picks) <= _MOST_IN_LEGEND)
@@ -58,7 +59,7 @@ def curves(task: TaskResults, run: Run) -> Figure:
 
 
 def _line(task: TaskResults, run: Run, column: str, measure: Measure, colour: str, name: str = "") -> Trace:
-    points = run.points.drop_nulls(column)
+    points, sign = run.points.drop_nulls(column), "%" * measure.percent
     return {
         "type": "scatter",
         "name": style.text(name or measure.name),
@@ -67,7 +68,7 @@ def _line(task: TaskResults, run: Run, column: str, measure: Measure, colour: st
         "mode": "lines" if points.height > 60 else "lines+markers",
         "line": {"color": colour, "width": 1.2 if points.height > 200 else 1.6},
         "marker": {"size": 4},
-        "hovertemplate": f"%{{fullData.name}}: %{{y}}{'%' * measure.percent}<br>{task.unit} %{{x:,}}<extra></extra>",
+        "hovertemplate": f"%{{fullData.name}}: %{{y}}{sign}<br>{task.unit} %{{x:,}}<extra></extra>",
     }
 
 

@@ -17,7 +17,7 @@ _REGRET_COLOURS = [[0, "#f4f9f6"], [0.25, "#c9e3db"], [0.6, "#85b8b4"], [1, "#44
 
 @dataclass(frozen=True)
 class Slider:
-    """Fixed epochs against one baseline. Each stop carries the arguments of Plotly's `restyle` for each figure."""
+    """Fixed epochs against one baseline. A stop has the arguments of Plotly's `restyle` for each figure."""
 
     task: TaskResults
     baseline: str
@@ -138,6 +138,8 @@ class Slider:
         return style.figure(
             traces,
             height=320,
+            # The page lines its slider up with these margins.
+            margin={"l": 80, "r": 12, "t": 12, "b": 40},
             xaxis=style.axis(f"fixed {task.unit}", anchor="y2", range=[fixed.epochs[0], fixed.epochs[-1]]),
             yaxis=style.difference_axis(self._title("mean "), domain=[0.26, 1], rangemode="tozero"),
             yaxis2=style.axis("runs", domain=[0, 0.17], tickvals=[0, fixed.runs], fixedrange=True),
@@ -228,8 +230,8 @@ def regret(task: TaskResults) -> Figure:
             "yanchor": "top",
         },
         "hoverongaps": False,
-        "hovertemplate": f"<b>%{{y}}</b><br>{task.unit} %{{x:,}}<br>regret: %{{z}}{' points' * measure.percent}"
-        "<extra></extra>",
+        "hovertemplate": f"<b>%{{y}}</b><br>{task.unit} %{{x:,}}<br>"
+        f"regret: %{{z}}{' points' * measure.percent}<extra></extra>",
         "meta": {"languages": languages},
     }
     count = len(languages)
@@ -237,7 +239,7 @@ def regret(task: TaskResults) -> Figure:
         [heat_map, *_picks_on_heat_map(task, languages)],
         height=max(260, 110 + count * (22 if count <= 20 else 15 if count <= 40 else 11)),
         xaxis=style.axis(task.unit, showgrid=False),
-        yaxis=style.language_axis(languages, range=[count - 0.5, -0.5], dtick=1),
+        yaxis=style.language_axis(languages, range=[count - 0.5, -0.5], dtick=1, ticks=""),
     )
 
 

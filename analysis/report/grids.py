@@ -1,4 +1,4 @@
-"""The page's tables. A cell has its `text`, and may have a `value` to sort by, a `note`, a `colour` and `badges`."""
+"""The page's tables. A cell has `text`, and may have a `value` to sort by, a `note`, a `colour`, `badges`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,21 +16,23 @@ Cell = dict[str, Any]
 Table = dict[str, Any]
 
 _PICK_COLUMNS = (
-    "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status", "reason",
-    "finished", "upper_bound", "metric", "select_on", "unit",
+    "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
+    "reason", "finished", "upper_bound", "metric", "select_on", "unit",
 )  # fmt: skip
 
 
-def summary(task: TaskResults, baseline: str) -> list[list[Cell]]:
-    measure, rows = task.reported, []
-    for row in task.comparisons[baseline].summary.iter_rows(named=True):
+def _summary_rows(task: TaskResults, baseline: str) -> list[list[Cell]]:
+    measure, table, rows = task.reported, task.comparisons[baseline].summary, []
+    for row in table.iter_rows(named=True):
         interval = MISSING
         if row["ci_low"] is not None:
             interval = f"{measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}"
         elif row["runs"]:
             interval = "too few languages"
+        # Over fewer runs, the baseline's mean is not the one in its own row.
+        other_mean = 0 < row["runs"] < table["runs"][0] and f"from {measure.score(row['baseline_score'])}"
         against = [
-            _cell(measure.difference(row["delta"]), row["delta"]),
+            _cell(measure.difference(row["delta"]), row["delta"], note=other_mean),
             _cell(interval, row["ci_low"]),
             _cell(p_text(row["p_value"]), row["p_value"]),
             _cell(f"{row['better']:,} / {row['equal']:,} / {row['worse']:,}", row["better"]),
@@ -38,7 +40,7 @@ def summary(task: TaskResults, baseline: str) -> list[list[Cell]]:
         score, spread = row[task.score_column], row["draw_sd"]
         rows.append(
             [
-                _policy(task.looks[row["policy"]]) | _given(badges=status_counts(task, row["policy"])),
+                _policy(task.looks[row["policy"]]) | _given(badges=_status_counts(task, row["policy"])),
                 _cell(measure.score(score), score, note=spread is not None and f"± {measure.number(spread)}"),
                 *(against if row["policy"] != baseline else [_cell("", note="baseline"), *[_cell("")] * 3]),
                 _cell(measure.number(row["regret"]), row["regret"]),
@@ -57,13 +59,13 @@ def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
     points = " (points)" * all(task.reported.percent for task in tasks)
     headings = (
         f"Mean {tasks[0].reported.name}" if alike else "Mean score",
-        f"Difference{points}", "95% interval", "p (Holm)", "Languages better / equal / worse", f"Regret{points}",
-        f"{units.capitalize()} trained", "Runs paired",
+        f"Difference{points}", "95% interval", "p (Holm)", "Languages better / equal / worse",
+        f"Regret{points}", f"{units.capitalize()} trained", "Runs paired",
     )  # fmt: skip
     rows = [
         [_cell(task.name, note=not alike and task.reported.name), *row]
         for task in tasks
-        for row in summary(task, baseline)
+        for row in _summary_rows(task, baseline)
     ]
     columns = [_heading("Task", numeric=False), _heading("Policy", numeric=False), *map(_heading, headings)]
     frame = pl.concat([task.comparisons[baseline].summary for task in tasks], how="diagonal_relaxed")
@@ -102,8 +104,11 @@ def languages(pair: Pair) -> Table:
     """The paper's Tables 4 to 7."""
     task, measure, frame = pair.task, pair.task.reported, pair.languages
     seeds, tested = task.runs > len(task.languages), frame["mcnemar_p"].count() > 0
+    alone = task.comparisons[pair.baseline].languages.filter(pl.col("policy") == pair.baseline)
     rows = []
-    for row in frame.iter_rows(named=True):
+    for row, own in zip(frame.iter_rows(named=True), alone.iter_rows(named=True), strict=True):
+        if not row["runs"]:
+            row |= {"baseline_score": own[task.score_column], "baseline_epoch": own["epoch"]}
         spread = row["seed_sd"] is not None and f"± {measure.number(row['seed_sd'])}"
         cells = [
             _cell(row["language"]),
@@ -161,7 +166,7 @@ def picks_csv(task: TaskResults) -> str:
     return tables.render(task.picks.select(_PICK_COLUMNS), "csv")
 
 
-def status_counts(task: TaskResults, policy: str) -> list[str]:
+def _status_counts(task: TaskResults, policy: str) -> list[str]:
     """Such as "3 censored"."""
     flagged = task.picks.filter(pl.col("policy") == policy, pl.col("status") != "ok")
     return [

@@ -22,7 +22,7 @@ _ASSETS = Path(__file__).parent / "assets"
 
 
 def page(tasks: Sequence[TaskResults], left_out: Sequence[str], versions: Mapping[str, str]) -> str:
-    """`left_out` names the tasks that could not be replayed; `versions` is the software that computed the rest."""
+    """`left_out` names the tasks that could not be replayed. `versions` is the software at work now."""
     views = _Views(tasks)
     content = {
         "policies": [look.name for look in tasks[0].looks.values()],

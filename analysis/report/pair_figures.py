@@ -83,8 +83,8 @@ def epochs(pair: Pair) -> Figure:
 
 def thinned(task: TaskResults) -> list[str]:
     note = (
-        f"The figures of differences show {MAX_LANGUAGES:,} of {len(task.languages):,} languages, evenly spread "
-        "by rank and with both extremes. Means, counts and tables cover them all."
+        f"The figures of differences show {MAX_LANGUAGES:,} of {len(task.languages):,} languages, evenly "
+        "spread by rank and with both extremes. Means, counts and tables cover them all."
     )
     return [note] if len(task.languages) > MAX_LANGUAGES and len(task.policies) > 1 else []
 

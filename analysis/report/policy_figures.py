@@ -68,7 +68,7 @@ def _fixed_line(task: TaskResults, baseline: str, runs: int) -> list[Trace]:
 
 
 def _around(traces: list[Trace], higher_is_better: bool) -> dict[str, list[float]]:
-    """A range that leaves out the first climb of the fixed line, which would squeeze the policies together."""
+    """A range without the first climb of the fixed line, which would squeeze the policies together."""
     lines = [trace["y"] for trace in traces if trace["mode"] == "lines"]
     if not lines:
         return {}

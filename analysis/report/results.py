@@ -86,7 +86,7 @@ class TaskResults:
         return self.picks["language"].unique().sort().to_list()
 
     def telling_languages(self, count: int) -> list[str]:
-        """Half of them have the largest differences from the first policy, and half are spread over the rest."""
+        """Half have the largest differences from the first policy, and half are spread over the rest."""
         sizes = (
             self.comparisons[self.policies[0]].languages.group_by("language").agg(pl.col("delta").abs().max())
         )

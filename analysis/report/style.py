@@ -1,4 +1,4 @@
-"""What all figures share. A figure is a plain dictionary in Plotly's format, which is quick to build by the hundred."""
+"""What all figures share. A figure is a dictionary in Plotly's format: quick to build by the hundred."""
 
 import html
 from collections.abc import Mapping, Sequence

@@ -11,8 +11,8 @@ from .results import TaskResults
 
 _NAMES_SHOWN = 3
 _MEANINGS = {
-    "censored": "censored: the asked {unit} lies past the recording, so there is no score",
-    "exhausted": "exhausted: the rule had not fired when the recording ended",
+    "censored": "censored (the asked {unit} lies past the recording)",
+    "exhausted": "exhausted (the rule had not fired by the end)",
 }
 
 
@@ -43,10 +43,11 @@ def of_pair(pair: Pair) -> Verdict:
             f"No run was scored by both {pair.theirs.name} and {pair.ours.name}", alone, [], cautions
         )
     if row["left_out"]:
-        cautions.insert(0, f"{row['left_out']:,} of {counted(task.runs, 'run')} left out of this comparison.")
+        cautions.insert(0, f"{row['left_out']:,} of {counted(task.runs, 'run')} left out.")
     scores = (
         f"{pair.ours.name} {measure.score(row[task.score_column])}, "
-        f"{pair.theirs.name} {measure.score(row['baseline_score'])}: a difference of {measure.difference(row['delta'])}"
+        f"{pair.theirs.name} {measure.score(row['baseline_score'])}: "
+        f"a difference of {measure.difference(row['delta'])}"
     )
     if row["ci_low"] is None:
         sureness = (
@@ -54,10 +55,10 @@ def of_pair(pair: Pair) -> Verdict:
             f"and there {'is' if row['languages'] == 1 else 'are'} {row['languages']}."
         )
     else:
-        p = p_text(row["p_value"])
+        p, chance = p_text(row["p_value"]), "unlikely by chance" if _is_clear(pair) else "may be chance"
         sureness = (
             f"95% interval {measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}, "
-            f"p {p if p.startswith('<') else '= ' + p}: {'unlikely to be' if _is_clear(pair) else 'this may be'} chance."
+            f"p {p if p.startswith('<') else '= ' + p}: {chance}."
         )
     return Verdict(_headline(pair), [scores + ".", sureness], _sides(pair), cautions)
 
@@ -133,6 +134,6 @@ def _cautions(task: TaskResults, policies: list[str]) -> list[str]:
         for (status,), rows in flagged.group_by("status", maintain_order=True):
             reasons = rows["reason"].unique(maintain_order=True).head(2)
             meaning = _MEANINGS[status].format(unit=task.unit) if status in _MEANINGS else None
-            meaning = meaning or f"without data: {'; '.join(reasons)}"
+            meaning = meaning or f"without a score ({'; '.join(reasons)})"
             cautions.append(f"{task.looks[policy].name}: {counted(rows.height, 'run')} {meaning}.")
     return cautions

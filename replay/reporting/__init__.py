@@ -1,4 +1,4 @@
-"""The report and its figures. Each function loads what it needs when called, so that `import replay` stays quick."""
+"""The report and its figures. Imports wait for the call, so that `import replay` stays quick."""
 
 import os
 from pathlib import Path

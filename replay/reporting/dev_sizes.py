@@ -3,12 +3,12 @@
 import duckdb
 import polars as pl
 
-from .. import comparing, engine, specs
+from .. import engine, specs
 from ..own_analysis import comparison, report
 from ..sql_text import literal
 
 SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
-MAX_SIZES = 5
+MAX_SIZES = 4
 MIN_DRAWS, MAX_DRAWS = 10, 200
 # Evaluations times sizes times draws. Shuffling one example costs about as much as SHUFFLE_COST of them.
 USUAL_WORK, MAX_WORK = 1_000_000, 30_000_000
@@ -29,10 +29,10 @@ def gather(
     ).fetchall()
     # Every dev set must be able to give every size, or the points would be means over different languages.
     smallest = min((examples for examples, _ in dev_sets), default=0)
-    possible = [size for size in SIZES if size <= smallest]
+    possible = [size for size in SIZES if size < smallest]
     if not possible:
         return None
-    sizes = report.spread(possible[1:] if len(possible) > 3 else possible, MAX_SIZES)
+    sizes = report.spread(possible[1:] if len(possible) > MAX_SIZES else possible, MAX_SIZES)
     work = len(sizes) * sum(SHUFFLE_COST * examples + evaluations for examples, evaluations in dev_sets)
     if work * MIN_DRAWS > MAX_WORK:
         thinned.append("Dev-set sizes would take too long. Try `replay compare devset devset:size=20`.")
@@ -44,7 +44,7 @@ def gather(
     new = [label for label in labels if label not in replayed.picks["policy"]]
     picks = replayed.picks
     if new:
-        more = comparing.with_regret(db, engine.replay(db, study, specs.parse(new)))
+        more = engine.replay(db, study, specs.parse(new))
         picks = pl.concat([picks, more.picks], how="diagonal_relaxed")
     if not include_unfinished:
         picks = picks.filter("finished")

@@ -113,8 +113,8 @@ class Gatherer:
         seeds = few_seeds["language"].value_counts().select(pl.col("count").max()).item()
         runs = few_seeds.filter(pl.col("language").is_in(task.telling_languages(MAX_CURVES // seeds)))
         self.thinned.append(
-            f"Curves are kept for {runs.height:,} of {self.runs.height:,} runs: at most {MAX_SEEDS_WHEN_THINNED} "
-            "seeds each of the languages with the largest differences, and of an even spread of the rest."
+            f"Curves are kept for {runs.height:,} of {self.runs.height:,} runs: the languages with the "
+            f"largest differences and a spread of the rest, with at most {MAX_SEEDS_WHEN_THINNED} seeds each."
         )
         return runs
 
@@ -132,11 +132,12 @@ class Gatherer:
 
     def _curves(self, runs: pl.DataFrame) -> pl.DataFrame:
         wanted = f"run_id IN (SELECT unnest({runs['run_id'].to_list()}))"
+        selected, reported = self._scores(self.study.selected), self._scores(self.study.reported)
         points = pl.DataFrame(
             self.db.sql(
                 f"""SELECT run_id::BIGINT AS run_id, epoch, selected, reported
-                    FROM (SELECT run_id, epoch, value AS selected {self._scores(self.study.selected)} AND {wanted})
-                    FULL JOIN (SELECT run_id, epoch, value AS reported {self._scores(self.study.reported)} AND {wanted})
+                    FROM (SELECT run_id, epoch, value AS selected {selected} AND {wanted})
+                    FULL JOIN (SELECT run_id, epoch, value AS reported {reported} AND {wanted})
                     USING (run_id, epoch)
                     ORDER BY run_id, epoch"""
             )

@@ -35,8 +35,8 @@ class Request:
         policies = specs.parse(self.policies)
         if len(policies) > MAX_POLICIES:
             raise ReplayError(
-                f"That is {len(policies):,} policies, and a report shows at most {MAX_POLICIES}. Use a larger "
-                "step, or `replay compare`. The report's slider covers the fixed epochs in any case."
+                f"That is {len(policies):,} policies, and a report shows at most {MAX_POLICIES}. Use a "
+                "larger step, or `replay compare`. The report's slider covers the fixed epochs in any case."
             )
         return policies
 
