@@ -138,7 +138,9 @@ class _Recorded:
         """`name` as a metric of the first of these splits that has it, or else as SPLIT/METRIC."""
         candidates = [Series(split, name) for split in splits]
         candidates += [Series(name[: cut.start()], name[cut.end() :]) for cut in re.finditer("/", name)]
-        for series in candidates:
+        # Importers store names in lower case, where the user's log says rougeL.
+        candidates += [Series(split.lower(), metric.lower()) for split, metric in candidates]
+        for series in dict.fromkeys(candidates):
             if series in self:
                 return series
         if not self.all():

@@ -1,5 +1,6 @@
 """Printing a table in the format that the user asked for."""
 
+import io
 import sys
 from typing import TYPE_CHECKING
 
@@ -11,5 +12,12 @@ def print_table(frame: "pl.DataFrame", format: str = "table", *, decimals: int |
     """CSV and JSON are never rounded. The formats for reading show `decimals` places, or all with None."""
     from ..own_analysis import tables
 
-    sys.stdout.write(tables.render(frame, str(format), decimals))
+    print_text(tables.render(frame, str(format), decimals))
+
+
+def print_text(text: str) -> None:
+    """As UTF-8 whatever the locale, since names come in every script."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    sys.stdout.write(text)
     sys.stdout.flush()

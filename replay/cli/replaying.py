@@ -8,7 +8,7 @@ import typer
 
 from .. import api
 from .options import Format, Metric, SelectOn, TableFormat, Task, Warehouse
-from .output import print_table
+from .output import print_table, print_text
 
 commands = typer.Typer()
 
@@ -163,4 +163,4 @@ def _print_sql(
     parsed = specs.parse(policies)
     with reading(warehouse) as db:
         studies = study.studies(db, task, metric, select_on)
-        typer.echo(engine.show_all_sql(db, studies, parsed, include_unfinished=include_unfinished))
+        print_text(engine.show_all_sql(db, studies, parsed, include_unfinished=include_unfinished) + "\n")

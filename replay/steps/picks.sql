@@ -83,6 +83,7 @@ SELECT task, language, seed, policy, draw,
        CASE WHEN NOT $dev_only AND isfinite(value) THEN value END AS test,
        outcome AS status, why AS reason, finished, upper_bound, name AS checkpoint,
        run_id::BIGINT AS run_id, CASE WHEN outcome = 'exhausted' THEN greatest(last_dev_epoch, epoch) ELSE ends_at END AS last_epoch,
-       CASE outcome WHEN 'censored' THEN wanted WHEN 'exhausted' THEN needs_epoch END AS needs_epoch, note
+       CASE outcome WHEN 'censored' THEN wanted WHEN 'exhausted' THEN needs_epoch END AS needs_epoch,
+       CASE WHEN wanted IS NOT NULL THEN note END AS note
 FROM judged LEFT JOIN checkpoint_names USING (run_id, epoch)
 ORDER BY language, seed, position, draw

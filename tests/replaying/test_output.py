@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -138,6 +139,13 @@ def test_every_policy_and_parameter_is_listed_and_documented(cli):
     assert [row["policy"] for row in cli("policies", "--format", "json").json() if row["upper_bound"]] == [
         "oracle"
     ]
+
+
+def test_names_print_in_an_ascii_locale(root):
+    add_task(root, [Run("עברית", [0.5], [0.5])])
+    command = [sys.executable, "-m", "replay", "pick", "last", "-w", root]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert "עברית" in done.stdout.decode(), done.stderr
 
 
 SCRIPT = """

@@ -1,5 +1,7 @@
 """Policies as users write them: on the command line, and in files of their own."""
 
+from pathlib import Path
+
 import pytest
 
 import replay
@@ -142,3 +144,10 @@ def test_values_may_be_spaced_quoted_or_in_another_case():
 def test_a_mistaken_policy_is_explained(filled, spec, why):
     with pytest.raises(ReplayError, match=why):
         replay.pick(spec, warehouse=filled)
+
+
+def test_the_examples_in_the_manual(run):
+    page = (Path(__file__).parents[2] / "docs" / "policies.md").read_text(encoding="utf-8")
+    example = page.split("```sql\n")[1].split("```")[0]
+    assert run(example, ":0..0.9:0.9")["epoch"].to_list() == [3, 1, 5, 1]
+    assert run("SELECT run_id, epoch * 1.2 AS epoch FROM ({{devset}})")["epoch"].to_list() == [4, 6]

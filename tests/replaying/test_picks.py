@@ -77,7 +77,7 @@ def test_selecting_on_one_series_and_reporting_another(root):
     add_task(root, [Run("a", peak(1, 3), ramp(3), other=other)], directions={"ctc/wer": False})
     for options, expected in [
         ({}, (1, 0.001)),
-        ({"metric": "ctc/wer"}, (2, 0.5)),
+        ({"metric": "ctc/WER"}, (2, 0.5)),
         ({"select_on": "ctc/wer"}, (2, 0.002)),
         ({"select_on": "dev/ctc/wer", "metric": "wiki/en/accuracy"}, (2, 0.2)),
         ({"select_on": "wiki/en/accuracy"}, (3, 0.003)),
