@@ -71,8 +71,8 @@ def import_logs(
     exports = dict.fromkeys(found.path for found in files if is_export(found.path))
     if sources and not files and not others:
         raise ReplayError(
-            f"Found no logs in {', '.join(map(str, sources))}. Folders are searched for CSV, TSV, JSON, Parquet "
-            "and TensorBoard files and validations.txt; name any other file itself."
+            f"Found no logs in {', '.join(map(str, sources))}. Folders are searched for CSV, TSV, JSON, "
+            "Parquet and TensorBoard files and validations.txt; name any other file itself."
         )
     if (exports or others) and (layout or mapping or labels.keys() - {"task"}):
         raise ReplayError("An export or a warehouse brings its own labels. Only --task can rename it.")

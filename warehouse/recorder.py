@@ -93,8 +93,8 @@ class Recorder:
         snapshot = None if weights is None else _snapshot(weights)
         if self._latest is not None and epoch < self._latest:
             raise ReplayError(
-                f"Epoch {epoch} comes after {self._latest}. A new run needs a recorder of its own; to go back "
-                "to a checkpoint, open the run again with resume=True."
+                f"Epoch {epoch} comes after {self._latest}. A new run needs a recorder of its own; to go "
+                "back to a checkpoint, open the run again with resume=True."
             )
         if epoch == self._latest:
             self._refuse_repeats(epoch, values, has_weights=snapshot is not None)
@@ -141,8 +141,8 @@ class Recorder:
             repeats.append("weights")
         if repeats:
             raise ReplayError(
-                f"Epoch {epoch} has its {repeats[0]} already. To record several evaluations an epoch, open the "
-                'recorder with unit="step" and pass the step.'
+                f"Epoch {epoch} has its {repeats[0]} already. To record several evaluations an epoch, "
+                'open the recorder with unit="step" and pass the step.'
             )
 
 

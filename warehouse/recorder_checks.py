@@ -33,7 +33,8 @@ def check_against_warehouse(root: Path, key: RunKey, unit: str, directions: Mapp
                         *key,
                     )
                     units += _column(db, "SELECT unit FROM tasks WHERE task = ?", key.task)
-                    query = "SELECT metric, higher_is_better FROM metrics WHERE task = ? AND higher_is_better NOTNULL"
+                    query = """SELECT metric, higher_is_better FROM metrics
+                               WHERE task = ? AND higher_is_better IS NOT NULL"""
                     stated = dict(db.execute(query, [key.task]).fetchall())
         except WarehouseLocked:
             pass

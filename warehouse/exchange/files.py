@@ -42,8 +42,8 @@ names AS (
     GROUP BY run_id
 )
 SELECT task, language, seed, phase, status, origin, chosen.provenance, $definition AS definition, scores,
-       [{split: o.split, epochs: o.epochs, examples: o.examples, flips: from_base64(o.flips)} FOR o IN outcomes]
-           AS outcomes,
+       [{split: o.split, epochs: o.epochs, examples: o.examples, flips: from_base64(o.flips)}
+        FOR o IN outcomes] AS outcomes,
        checkpoint_names
 FROM chosen JOIN run_index USING (run_id) LEFT JOIN curves USING (run_id) LEFT JOIN names USING (run_id)
 ORDER BY phase, language, seed
@@ -65,8 +65,8 @@ def is_export(path: Path) -> bool:
         found = db.execute(query, [literal(path), _MARK]).fetchall()
     if found and found[0][0] not in map(str, range(1, VERSION + 1)):
         raise ReplayError(
-            f"{path} has export format {found[0][0]}, from a newer version of replay; this one reads formats up "
-            f"to {VERSION}. Upgrade checkpoint-replay to read it."
+            f"{path} has export format {found[0][0]}, from a newer version of replay; this one reads "
+            f"formats up to {VERSION}. Upgrade checkpoint-replay to read it."
         )
     return bool(found)
 
@@ -113,7 +113,8 @@ def write_runs(
     runs = db.execute(f"SELECT run_id, language, provenance FROM run_index WHERE {chosen}", ids).fetchall()
     outcomes: dict[int, list[dict[str, Any]]] = {run_id: [] for run_id in run_ids}
     db.execute(
-        f"""SELECT run_id, split, bit_length(correct), list(epoch ORDER BY epoch), list(correct::VARCHAR ORDER BY epoch)
+        f"""SELECT run_id, split, bit_length(correct),
+                   list(epoch ORDER BY epoch), list(correct::VARCHAR ORDER BY epoch)
             FROM outcomes WHERE {chosen} GROUP BY ALL ORDER BY 1, 2, 3""",
         ids,
     )

@@ -24,7 +24,8 @@ ON CONFLICT (task, language, seed, phase) DO UPDATE
 SET status = excluded.status, error = NULL, origin = 'import', provenance = excluded.provenance;
 
 CREATE OR REPLACE TEMP TABLE arriving AS
-SELECT run_id, scores, outcomes, checkpoint_names FROM incoming JOIN run_index USING (task, language, seed, phase);
+SELECT run_id, scores, outcomes, checkpoint_names
+FROM incoming JOIN run_index USING (task, language, seed, phase);
 
 INSERT INTO score_values
 FROM (SELECT run_id, unnest(scores, recursive := true) FROM arriving)

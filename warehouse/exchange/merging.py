@@ -78,7 +78,8 @@ class Merge:
         assert definition
         rows = db.execute(
             """SELECT task, language, seed, phase, status, run_id, count(value)
-               FROM run_index LEFT JOIN score_values USING (run_id) WHERE task = ? GROUP BY ALL ORDER BY run_id""",
+               FROM run_index LEFT JOIN score_values USING (run_id)
+               WHERE task = ? GROUP BY ALL ORDER BY run_id""",
             [task],
         ).fetchall()
         offer = _Offer(source, definition, [], [RunKey(*row[:4]) for row in rows if row[4] == "pending"])

@@ -10,10 +10,12 @@ from ..layout import RunKey
 
 _OVERLAP = """
 WITH shared_runs AS (
-    SELECT run_id, task, language, seed, phase FROM run_index SEMI JOIN incoming USING (task, language, seed, phase)
+    SELECT run_id, task, language, seed, phase
+    FROM run_index SEMI JOIN incoming USING (task, language, seed, phase)
 ),
 theirs AS (
-    SELECT run_id, unnest(scores, recursive := true) FROM incoming JOIN shared_runs USING (task, language, seed, phase)
+    SELECT run_id, unnest(scores, recursive := true)
+    FROM incoming JOIN shared_runs USING (task, language, seed, phase)
 ),
 ours AS (
     FROM score_values WHERE run_id IN (SELECT unnest($run_ids::JSON::INTEGER[]))
@@ -23,7 +25,8 @@ compared AS (
            count(ours.value) AS ours,
            count(*) FILTER (theirs.value IS NULL) AS only_ours,
            count(*) FILTER (ours.value IS NULL) AS only_theirs,
-           min((epoch, split, metric, ours.value, theirs.value)) FILTER (ours.value <> theirs.value) AS difference
+           min((epoch, split, metric, ours.value, theirs.value))
+               FILTER (ours.value <> theirs.value) AS difference
     FROM ours FULL JOIN theirs USING (run_id, split, metric, epoch)
     GROUP BY run_id
 )

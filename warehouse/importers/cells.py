@@ -42,8 +42,8 @@ class Numbers:
             line, cell = self.unreadable[column]
             doubt = " Its comma may mark decimals or thousands." if "," in cell else ""
             raise ReplayError(
-                f"{self._table.place(line)}: cannot read {cell[:60]!r} in column {column!r} as a number.{doubt} "
-                "Mend or empty that cell, or remove the row."
+                f"{self._table.place(line)}: cannot read {cell[:60]!r} in column {column!r} "
+                f"as a number.{doubt} Mend or empty that cell, or remove the row."
             )
 
     def _parsed(self, text: pl.Series, chunk: pl.DataFrame) -> pl.Series:

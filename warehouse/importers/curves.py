@@ -44,7 +44,7 @@ def is_evaluation(series: Series) -> bool:
 
 
 def set_final_scores_aside(run: LoggedRun, notices: Notices) -> None:
-    """A score taken after training may be of the best weights, or the last: its epoch is not to be trusted."""
+    """A score taken after training may be of the best weights or the last, whatever epoch it claims."""
     dev = [points for (split, _), points in run.series.items() if split == "dev"]
     for series, points in list(run.series.items()):
         if not is_evaluation(series):
@@ -150,9 +150,7 @@ def settle(run: LoggedRun, unit: str, notices: Notices, *, replace: bool) -> His
             alive = ~_abandoned(placed[series], lead, unit)
             placed[series], order[series] = placed[series].where(alive), order[series][alive]
     elif repeating:
-        notices[
-            f"Of training scores that repeat an {unit}, the last stands".replace("an step", "a step")
-        ].append(path)
+        notices[f"Where training scores repeat their {unit}, the last stands"].append(path)
 
     history = History({}, files=[path], was_resumed=bool(resumed))
     for series, points in placed.items():
@@ -219,9 +217,9 @@ def _announce_return(
         place = run.table.place(lead.line[back])
         if at[back] <= start and not replace:
             raise ReplayError(
-                f"{place}: {run.key} starts again at {unit} {at[back]:.0f} with other scores, so the file seems "
-                "to hold two runs or more. Split the file, or tell them apart with a seed or language column "
-                "(--map NAME=seed). To keep only the last run, pass --replace."
+                f"{place}: {run.key} starts again at {unit} {at[back]:.0f} with other scores, so the file "
+                "seems to hold two runs or more. Split the file, or tell them apart with a seed or language "
+                "column (--map NAME=seed). To keep only the last run, pass --replace."
             )
         what = f"A run was resumed, and its repeated {unit}s replace the abandoned ones"
         notices[what].append(f"{place} (back from {unit} {at[back - 1]:.0f} to {at[back]:.0f})")

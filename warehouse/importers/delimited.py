@@ -156,6 +156,6 @@ class _Chunks:
 
     def _too_wide(self, line: int) -> ReplayError:
         return ReplayError(
-            f"{self._path}, line {line}: the row has more cells than the header's {self._named_width}, so its "
-            "columns cannot be told apart. Complete the header, or quote cells that hold the separator."
+            f"{self._path}, line {line}: the row has more cells than the header's {self._named_width}, so "
+            "its columns cannot be told apart. Complete the header, or quote cells that hold the separator."
         )

@@ -49,7 +49,7 @@ class Reading:
 def read_runs(
     table: Table, vocabulary: Vocabulary, given: Mapping[str, str], defaults: Callable[..., Mapping[str, str]]
 ) -> Reading:
-    """`given` labels come from the user. `defaults`, told whether the language is known, fills in the rest."""
+    """`given` labels come from the user. `defaults(has_language=...)` fills in the rest."""
     return _Splitter(table, vocabulary, given, defaults).read()
 
 
@@ -181,9 +181,9 @@ class _Splitter:
             spellings = [_spelled(name) for name in names]
             if plain(spellings[0]) != plain(spellings[1]) or np.isin(points.line, earlier.line).any():
                 raise ReplayError(
-                    f"{self.table.path}: both {spellings[1]!r} and {spellings[0]!r} read as {' '.join(series)}. "
-                    f"Say what one of them is, as in --map '{spellings[0]}=test_{series[1]}' or "
-                    f"--map '{spellings[0]}=ignore'."
+                    f"{self.table.path}: both {spellings[1]!r} and {spellings[0]!r} read as "
+                    f"{' '.join(series)}. Say what one of them is, as in "
+                    f"--map '{spellings[0]}=test_{series[1]}' or --map '{spellings[0]}=ignore'."
                 )
             order = np.argsort(np.concatenate([earlier.line, points.line]), kind="stable")
             points = Points(*(np.concatenate(pair)[order] for pair in zip(earlier, points, strict=True)))
@@ -194,8 +194,8 @@ class _Splitter:
             label = labels.get(role)
             if role in self.given and label and overridden.setdefault(role, label) != label:
                 raise ReplayError(
-                    f"{place}: the table has more than one {role} ({overridden[role]}, {label}), and all would "
-                    f"become {self.given[role]!r}. Leave the {role} out of the options."
+                    f"{place}: the table has more than one {role} ({overridden[role]}, {label}), and "
+                    f"all would become {self.given[role]!r}. Leave the {role} out of the options."
                 )
             if label == "" and role not in self.given and role != "phase":
                 raise ReplayError(f"{place}: the {role} is empty. Fill it in on every row.")
@@ -212,8 +212,9 @@ class _Splitter:
 
     def _no_scores(self, names: list[str]) -> NotALog:
         return NotALog(
-            f"{self.table.path} has no scores that replay recognises among {_listed(names or self.table.columns)}. "
-            "Name them like dev_accuracy and test_accuracy, or pass --map NAME=dev_accuracy."
+            f"{self.table.path} has no scores that replay recognises among "
+            f"{_listed(names or self.table.columns)}. Name them like dev_accuracy and test_accuracy, "
+            "or pass --map NAME=dev_accuracy."
         )
 
 

@@ -20,8 +20,8 @@ def parse_rule(text: str | int) -> Rule:
     found = re.fullmatch(r"\s*([1-9]\d{0,17})\s*(?:\+\s*([1-9]\d{0,17})\s*)?", str(text))
     if not found:
         raise ReplayError(
-            f"Cannot read the rule {text!r}. Write 50 for a budget of 50 epochs, 300+100 for 300 epochs and then "
-            "100 more while the best is fewer than 100 back, or none."
+            f"Cannot read the rule {text!r}. Write 50 for a budget of 50 epochs, 300+100 for 300 epochs "
+            "and then 100 more while the best is fewer than 100 back, or none."
         )
     return int(found[1]), int(found[2]) if found[2] else None
 

@@ -20,10 +20,9 @@ def history_records(path: Path, state: dict[str, Any]) -> Iterator[tuple[int, di
             # Totals over the whole of training, whose `train_loss` belongs to no epoch.
             ended_at = entry.get("step")
             continue
-        prefix = next((key.removesuffix("runtime") for key in entry if key.endswith("_runtime")), "")
         place = {name: entry.get(name) for name in ("epoch", "step")}
         for key, value in entry.items():
-            split, metric = _split_and_metric(key, prefix)
+            split, metric = split_and_metric(key, entry)
             if key in place or (split == "train" and "loss" not in metric and "accuracy" not in metric):
                 continue
             # After training the best weights may have been loaded, though the step still reads the last.
@@ -33,8 +32,9 @@ def history_records(path: Path, state: dict[str, Any]) -> Iterator[tuple[int, di
             yield number, place | {"split": split, "metric": metric, "value": value, "checkpoint": checkpoint}
 
 
-def _split_and_metric(key: str, prefix: str) -> tuple[str, str]:
-    """`prefix` is what stands before `runtime` in the entry: `eval_`, or `eval_NAME_` with several sets."""
+def split_and_metric(key: str, entry: dict[str, Any]) -> tuple[str, str]:
+    # What stands before `runtime` names the set: `eval_`, or `eval_NAME_` where there are several.
+    prefix = next((name.removesuffix("runtime") for name in entry if name.endswith("_runtime")), "")
     if prefix and key.startswith(prefix):
         return prefix.removeprefix("eval_").rstrip("_") or "eval", key.removeprefix(prefix)
     first, _, rest = key.partition("_")

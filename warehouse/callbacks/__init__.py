@@ -1,0 +1,1 @@
+"""Thin callbacks around the recorder. Each module needs its own library, and only that."""
