@@ -6,7 +6,7 @@ import unicodedata
 _SPECIAL = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "`": r"\`{}", '"': r"\texttt{\char34}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}",
     # After the end of a row or a rule, LaTeX would take these for an argument.
     "[": "{[}", "]": "{]}", "*": "{*}",
     "ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ø": r"\o{}", "Ø": r"\O{}", "œ": r"\oe{}", "Œ": r"\OE{}",
@@ -57,7 +57,7 @@ def escape(text: str) -> str:
 
 def _character(character: str) -> str | None:
     if character == "\0":
-        return "{}"  # Keeps two hyphens from becoming a dash.
+        return r"\mbox{}"  # Keeps two hyphens from becoming a dash.
     if character in _SPECIAL or character.isascii():
         return _SPECIAL.get(character, character)
     letter, *marks = list(unicodedata.normalize("NFD", character))

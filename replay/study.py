@@ -141,8 +141,14 @@ class _Recorded:
         # Importers store names in lower case, where the user's log says rougeL.
         candidates += [Series(split.lower(), metric.lower()) for split, metric in candidates]
         for series in dict.fromkeys(candidates):
-            if series in self:
-                return series
+            if series not in self:
+                continue
+            if series.split.startswith("final_"):
+                raise ReplayError(
+                    f"{self.task}: {series} was scored once after training, at no known epoch, so no policy "
+                    "can be replayed on it. Read it with `replay sql`."
+                )
+            return series
         if not self.all():
             raise NotInTask(f"{self.task} has no scores yet.")
         raise NotInTask(

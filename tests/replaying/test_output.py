@@ -170,3 +170,9 @@ def test_the_users_own_packages_and_ours_do_not_meet(filled, tmp_path, before):
     command = [sys.executable, "-c", SCRIPT.format(before=before), filled]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split("\n") == ["[0, 0]", "theirs", ""], done.stderr
+
+
+def test_logs_imported_from_python_can_be_replayed(root, tmp_path):
+    (tmp_path / "log.csv").write_text("epoch,dev_accuracy,test_accuracy\n1,0.5,0.4\n2,0.3,0.6\n")
+    replay.import_logs([tmp_path / "log.csv"], warehouse=root, task="t")
+    assert replay.pick("devset", warehouse=root).select("epoch", "test").rows() == [(1, 0.4)]

@@ -162,7 +162,6 @@ def test_equal_scores_count_as_equal_whatever_their_epochs(root):
     assert (row["better"], row["equal"], row["worse"]) == (0, 1, 0)
 
 
-@pytest.mark.parametrize("policy", ["devlang", "devlang-curve", "devlang:k=1,draws=3"])
 @pytest.mark.parametrize(
     ("third", "why"),
     [
@@ -174,11 +173,13 @@ def test_equal_scores_count_as_equal_whatever_their_epochs(root):
         ([Run("c", phase="selection")], "finite dev score"),
     ],
 )
-def test_a_development_language_never_drops_out_silently(root, policy, third, why):
+def test_a_development_language_never_drops_out_silently(root, third, why):
     add_task(root, [selection("a", 10), selection("b", 20), *third, main("d")], dev_languages=["a", "b", "c"])
-    row = replay.pick(policy, warehouse=root).row(-1, named=True)
-    assert (row["language"], row["status"], row["asked_epoch"], row["test"]) == ("d", "no_data", None, None)
-    assert why in row["reason"]
+    picks = replay.pick("devlang", "devlang-curve", "devlang:k=1,draws=3", warehouse=root).tail(3)
+    assert (
+        picks.select("language", "status", "asked_epoch", "test").rows() == [("d", "no_data", None, None)] * 3
+    )
+    assert all(why in reason for reason in picks["reason"])
     assert planning.devlang_epochs(root, "t", ["c", "d"]) == {"c": 15}
 
 

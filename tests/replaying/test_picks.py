@@ -72,6 +72,7 @@ def test_selecting_on_one_series_and_reporting_another(root):
     other = {
         ("dev", "ctc/wer"): [0.3, 0.1, 0.2],
         ("test", "ctc/wer"): [0.6, 0.5, 0.4],
+        ("final_test", "accuracy"): {3: 0.5},
         ("wiki/en", "accuracy"): [0.1, 0.2, 0.3],
     }
     add_task(root, [Run("a", peak(1, 3), ramp(3), other=other)], directions={"ctc/wer": False})
@@ -84,6 +85,8 @@ def test_selecting_on_one_series_and_reporting_another(root):
     ]:
         row = only(root, "devset", **options)
         assert (row["epoch"], row["test"]) == expected, options
+    with pytest.raises(ReplayError, match="no known epoch"):
+        only(root, "last", metric="final_test/accuracy")
     with pytest.raises(ReplayError, match="upper bound"):
         only(root, "devset", select_on="test/accuracy")
     with pytest.raises(ReplayError, match="It has: dev/accuracy, dev/ctc/wer"):
