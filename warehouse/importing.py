@@ -22,7 +22,7 @@ from .summary import ImportSummary
 
 BUNDLED = Path(__file__).parent / "bundled"
 # The tables are written as they arrive, so DuckDB has no need to keep them in memory too.
-_DUCKDB_MEMORY = "512MB"
+_FRUGAL = "SET memory_limit = '512MB'; SET threads = 2"
 
 Source = str | os.PathLike[str]
 
@@ -87,7 +87,7 @@ def import_logs(
         merge = stack.enter_context(Merge(root, others, labels.get("task"), summary, replace=replace))
         try:
             with database.writing(root) as db:
-                db.execute("SET memory_limit = ?", [_DUCKDB_MEMORY])
+                db.execute(_FRUGAL)
                 merge.load(db)
                 renamed: dict[str, str] = {}
                 for path in exports:

@@ -44,8 +44,12 @@ def curves(task: TaskResults, run: Run) -> Figure:
         shown_as = task.selected if apart else task.reported
         line = _line(task, run, "selected", shown_as, _DEV_COLOUR, task.selected.name)
         traces.insert(0, line | {"yaxis": "y3" if apart else "y"})
-    for pick in run.picks:
-        traces += _marks(task, pick, in_legend=len(run.picks) <= _MOST_IN_LEGEND)
+    for at, pick in enumerate(run.picks):
+        # Picks of one epoch nest, the first outermost, so that none hides another.
+        on_top = sum(
+            pick["epoch"] is not None and later["epoch"] == pick["epoch"] for later in run.picks[at + 1 :]
+        )
+        traces += _marks(task, pick, 13 + 7 * min(on_top, 3), in_legend=len(run.picks) <= _MOST_IN_LEGEND)
     title = task.reported.title if apart or task.dev_only else task.reported.title.partition(" ")[2]
     layout = {
         "xaxis": style.axis(task.unit, anchor="y3" if apart else "y"),
@@ -72,7 +76,7 @@ def _line(task: TaskResults, run: Run, column: str, measure: Measure, colour: st
     }
 
 
-def _marks(task: TaskResults, pick: dict[str, Any], in_legend: bool) -> list[Trace]:
+def _marks(task: TaskResults, pick: dict[str, Any], size: int, in_legend: bool) -> list[Trace]:
     look, status, unit = task.looks[pick["policy"]], pick["status"], task.unit
     asked, stop, value = pick["asked_epoch"], pick["stopped_at"], pick["value"]
     if asked is None:
@@ -92,7 +96,7 @@ def _marks(task: TaskResults, pick: dict[str, Any], in_legend: bool) -> list[Tra
             # A pick without a score has an epoch but no height, so it sits on the floor.
             "y": [value * task.reported.scale if scored else 0.04],
             "yaxis": "y" if scored else "y2",
-            "marker": {"color": look.colour, "symbol": symbol, "size": 13, "line": outline},
+            "marker": {"color": look.colour, "symbol": symbol, "size": size, "line": outline},
             "hovertext": style.hover(
                 look.name,
                 f"{unit} {epoch_text(epoch)}"

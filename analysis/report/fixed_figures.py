@@ -1,5 +1,6 @@
 """Stopping every run at the same epoch: the slider's two figures, and the heat map of regret."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -39,9 +40,10 @@ class Slider:
 
     @cached_property
     def start(self) -> int:
-        """The last stop that most runs reach. The best one would be a choice made on test scores."""
-        runs = self.summary["runs"]
-        return (runs == runs.max()).arg_true()[-1]
+        """The baseline's median pick, unless runs end before it. The best stop would be chosen on test."""
+        runs, picks = self.summary["runs"], self.task.picks.filter(pl.col("policy") == self.baseline)
+        usual = bisect_left(self.fixed.epochs, picks.select(pl.col("asked_epoch").median()).item())
+        return min(usual, (runs == runs.max()).arg_true()[-1])
 
     @property
     def labels(self) -> list[str]:
@@ -176,16 +178,14 @@ class Slider:
             height=340 if count > 12 else 280,
             showlegend=self.fixed.ended[-1] > 0,
             bargap=0.25 if count > 12 else 0.55,
-            xaxis=style.language_axis(
-                self.languages, range=[-0.7, count - 0.3], autotickangles=[0, -45, -90]
-            ),
+            xaxis=style.languages_across(self.languages),
             yaxis=style.difference_axis(self._title(), range=self._steady_range()),
         )
 
     def _steady_range(self) -> list[float] | None:
         # The first epochs are far behind everything, and would flatten the rest.
         rows = self.fixed.differences[self.baseline].filter(
-            pl.col("at") >= self.fixed.epochs[self.start // 3]
+            pl.col("at") >= self.fixed.epochs[self.start // 2]
         )
         low, high = rows.select(
             low=pl.col("delta").min().clip(upper_bound=0), high=pl.col("delta").max().clip(0)
@@ -244,14 +244,16 @@ def regret(task: TaskResults) -> Figure:
 
 
 def _picks_on_heat_map(task: TaskResults, languages: list[str]) -> list[Trace]:
-    traces = []
-    for policy in task.policies[:_MOST_POLICIES_ON_HEAT_MAP]:
+    traces, outline = [], {"color": "#ffffff", "width": 0.7}
+    shown = task.policies[:_MOST_POLICIES_ON_HEAT_MAP]
+    for at, policy in enumerate(shown):
         look = task.looks[policy]
         scored = task.picks.filter(
             pl.col("policy") == policy, pl.col("language").is_in(languages)
         ).drop_nulls("value")
         rows = scored.group_by("language", maintain_order=True).agg(pl.col("asked_epoch").mean().round(2))
-        size = 10 if len(languages) <= 40 else 7
+        # Later ones are smaller, so that none hides another.
+        size = (9 if len(languages) <= 40 else 6) + 2 * (len(shown) - 1 - at)
         traces.append(
             {
                 "type": "scatter",
@@ -259,7 +261,7 @@ def _picks_on_heat_map(task: TaskResults, languages: list[str]) -> list[Trace]:
                 "name": style.text(look.name),
                 "x": rows["asked_epoch"].to_list(),
                 "y": [style.text(name) for name in rows["language"]],
-                "marker": {"color": look.colour, "symbol": look.symbol, "size": size},
+                "marker": {"color": look.colour, "symbol": look.symbol, "size": size, "line": outline},
                 "hoverinfo": "text",
                 "hovertext": [
                     style.hover(name, f"{look.name}: {task.unit} {epoch_text(epoch)}")

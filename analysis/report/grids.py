@@ -53,6 +53,7 @@ def _summary_rows(task: TaskResults, baseline: str) -> list[list[Cell]]:
 
 def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
     """A row per task and policy."""
+    only_task = len(tasks) == 1
     tasks = [task for task in tasks if baseline in task.comparisons]
     alike = len({task.reported.title for task in tasks}) == 1
     units = " or ".join(sorted({f"{task.unit}s" for task in tasks}))
@@ -69,7 +70,9 @@ def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
     ]
     columns = [_heading("Task", numeric=False), _heading("Policy", numeric=False), *map(_heading, headings)]
     frame = pl.concat([task.comparisons[baseline].summary for task in tasks], how="diagonal_relaxed")
-    return _table(columns, rows, frame, sortable=len(tasks) == 1 and len(rows) > 2)
+    if only_task:
+        return _table(columns[1:], [row[1:] for row in rows], frame, sortable=len(rows) > 2)
+    return _table(columns, rows, frame)
 
 
 def counts(pairs: Sequence[Pair]) -> Table:

@@ -26,7 +26,7 @@ class Measure:
         """`low` and `high` are the extremes of its finite values."""
         if low is None or high is None:
             return cls(split, metric, False, 4)
-        if _RATE.search(metric.lower()) and low >= 0 and high <= 1:
+        if _RATE.search(metric.lower()) and "loss" not in metric.lower() and low >= 0 and high <= 1:
             return cls(split, metric, True, 2)
         size = min(abs(low), abs(high)) or max(abs(low), abs(high)) or 1
         return cls(split, metric, False, min(8, max(2, 3 - math.floor(math.log10(size)))))
@@ -51,6 +51,8 @@ class Measure:
         """What is not zero never shows as zero."""
         if value is None:
             return MISSING
+        if math.isnan(value):
+            return "NaN"
         shown = value * self.scale
         if shown == 0:
             return f"{0:.{self.decimals}f}"
@@ -58,7 +60,7 @@ class Measure:
         return _with_minus(f"{shown:{sign}.{self.decimals}f}" if ordinary else f"{shown:{sign}.2g}")
 
     def score(self, value: float | None) -> str:
-        return self.number(value) + ("%" if self.percent and value is not None else "")
+        return self.number(value) + "%" * (self.percent and value is not None and math.isfinite(value))
 
     def difference(self, value: float | None) -> str:
         return self.number(value, "+")

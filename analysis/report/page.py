@@ -78,7 +78,7 @@ class _Views:
             "file": f"{task.name}-picks",
             "table": {"csv": grids.picks_csv(task)},
         }
-        thinned = [*task.thinned, *pair_figures.thinned(task)]
+        thinned = [*sorted(task.thinned), *pair_figures.thinned(task)]
         if thinned:
             self.found[f"thinned/{at}"] = {"html": _part("thinned", task, thinned)}
         notes = task.picks.drop_nulls("note").select("policy", "note").unique(maintain_order=True).rows()

@@ -44,9 +44,7 @@ def differences(pair: Pair) -> Figure:
         height=380 if len(languages) > 12 else 320,
         barmode="overlay",
         bargap=0.25 if len(languages) > 12 else 0.55,
-        xaxis=style.language_axis(
-            languages, range=[-0.7, len(languages) - 0.3], autotickangles=[0, -45, -90]
-        ),
+        xaxis=style.languages_across(languages),
         yaxis=style.difference_axis(_difference_title(pair)),
     )
 
@@ -70,6 +68,7 @@ def epochs(pair: Pair) -> Figure:
                 "y": task.reported.plotted(rows["delta"]),
                 "mode": "markers",
                 "marker": marker,
+                "cliponaxis": False,
             }
             traces.append(_about_languages(pair, rows, name + ", exhausted" * exhausted) | placed)
     across = f"{style.short(pair.ours.name)} − {style.short(pair.theirs.name)} ({task.unit}s)"
@@ -148,7 +147,7 @@ def _hover(pair: Pair, row: dict[str, Any]) -> str:
 
 def _difference_title(pair: Pair) -> str:
     measure = pair.task.reported
-    unit = " (points)" if measure.percent else ""
+    unit = " (points)" * measure.percent + ", lower is better" * (not pair.task.higher_is_better)
     return (
         f"{style.short(pair.ours.name)} − {style.short(pair.theirs.name)}<br>{style.text(measure.name)}{unit}"
     )

@@ -22,7 +22,7 @@ _OWN_LOOKS = {
 _COLOURS = ("#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933")
 # Their number shares no factor with that of the colours, so a look takes long to come round again.
 _SYMBOLS = ("square", "triangle-up", "triangle-down", "pentagon", "hexagram", "cross", "bowtie", "hourglass")
-_LONGEST_LABEL = 24
+_LONGEST_LABEL = 27
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,9 @@ def text(value: str) -> str:
 
 
 def short(value: str) -> str:
-    """As `text`, where there is little room."""
-    return text(value if len(value) <= _LONGEST_LABEL else value[: _LONGEST_LABEL - 1] + "…")
+    """As `text`, where there is little room. Long names tend to differ at their ends."""
+    half = _LONGEST_LABEL // 2
+    return text(value if len(value) <= _LONGEST_LABEL else f"{value[:half]}…{value[-half:]}")
 
 
 def hover(heading: str, *lines: str) -> str:
@@ -79,6 +80,12 @@ def language_axis(languages: Sequence[str], **options: Any) -> dict[str, Any]:
     )
 
 
+def languages_across(languages: Sequence[str]) -> dict[str, Any]:
+    # Trying out angles for many labels is slow, and the slider redraws them at every move.
+    angles = {"autotickangles": [0, -45, -90]} if len(languages) <= 40 else {"tickangle": -90}
+    return language_axis(languages, range=[-0.7, len(languages) - 0.3], **angles)
+
+
 def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
     shared = {
         "height": height,
@@ -90,6 +97,13 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "#ffffff", "bordercolor": FAINT, "align": "left", "font": {"color": INK}},
         "showlegend": True,
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "legend": {
+            "orientation": "h",
+            "x": 0,
+            "y": 1.01,
+            "yanchor": "bottom",
+            "traceorder": "normal",
+            "itemsizing": "constant",
+        },
     }
     return {"data": list(traces), "layout": shared | layout}

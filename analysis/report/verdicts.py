@@ -45,7 +45,7 @@ def of_pair(pair: Pair) -> Verdict:
     if row["left_out"]:
         cautions.insert(0, f"{row['left_out']:,} of {counted(task.runs, 'run')} left out.")
     scores = (
-        f"{pair.ours.name} {measure.score(row[task.score_column])}, "
+        f"{pair.ours.name} scores {measure.score(row[task.score_column])} and "
         f"{pair.theirs.name} {measure.score(row['baseline_score'])}: "
         f"a difference of {measure.difference(row['delta'])}"
     )
@@ -135,5 +135,5 @@ def _cautions(task: TaskResults, policies: list[str]) -> list[str]:
             reasons = rows["reason"].unique(maintain_order=True).head(2)
             meaning = _MEANINGS[status].format(unit=task.unit) if status in _MEANINGS else None
             meaning = meaning or f"without a score ({'; '.join(reasons)})"
-            cautions.append(f"{task.looks[policy].name}: {counted(rows.height, 'run')} {meaning}.")
+            cautions.append(f"{counted(rows.height, 'run')} of {task.looks[policy].name} {meaning}.")
     return cautions

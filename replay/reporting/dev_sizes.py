@@ -11,7 +11,7 @@ SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
 MAX_SIZES = 4
 MIN_DRAWS, MAX_DRAWS = 10, 200
 # Evaluations times sizes times draws. Shuffling one example costs about as much as SHUFFLE_COST of them.
-USUAL_WORK, MAX_WORK = 1_000_000, 30_000_000
+USUAL_WORK, MAX_WORK = 400_000, 30_000_000
 SHUFFLE_COST = 3
 
 

@@ -1,5 +1,7 @@
 """Asking the engine for all that the report shows of one task, within limits that keep the page usable."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import duckdb
@@ -22,7 +24,21 @@ MAX_CURVE_POINTS = 400_000
 MIN_POINTS_PER_CURVE = 1000
 
 
+def gather_all(
+    db: duckdb.DuckDBPyConnection, tasks: Sequence[engine.Replayed], include_unfinished: bool
+) -> list[report.TaskResults]:
+    gatherers = [Gatherer(db, task, include_unfinished) for task in tasks]
+    # Drawing dev sets keeps DuckDB busy for as long as the rest keeps Python, so the two run side by side.
+    with db.cursor() as second, ThreadPoolExecutor(1) as pool:
+        second.execute("SET enable_progress_bar = false")
+        sizes = pool.map(lambda gatherer: gatherer.dev_sizes(second), gatherers)
+        results = [gatherer.all_but_dev_sizes() for gatherer in gatherers]
+        return [replace(task, dev_sizes=drawn) for task, drawn in zip(results, sizes, strict=True)]
+
+
 class Gatherer:
+    """One task. Each part adds to `thinned` what it leaves out."""
+
     def __init__(
         self, db: duckdb.DuckDBPyConnection, replayed: engine.Replayed, include_unfinished: bool
     ) -> None:
@@ -33,13 +49,12 @@ class Gatherer:
         self.runs = self.replayed.picks.select("run_id", "language", "seed").unique().sort("language", "seed")
         self.thinned: list[str] = []
 
-    def everything(self) -> report.TaskResults:
+    def all_but_dev_sizes(self) -> report.TaskResults:
         task = self._basics(self._baselines())
         return replace(
             task,
             curves=self._curves(self._runs_to_draw(task)),
             fixed=self._fixed(task),
-            dev_sizes=self._dev_sizes(),
             sql=engine.show_all_sql(
                 self.db, [self.study], self.replayed.policies, include_unfinished=self.include_unfinished
             ),
@@ -51,8 +66,11 @@ class Gatherer:
             task,
             curves=self._curves(self._named_run(task, language, seed)) if needs == "curves" else None,
             fixed=self._fixed(task) if needs == "fixed" else None,
-            dev_sizes=self._dev_sizes() if needs == "dev_sizes" else None,
+            dev_sizes=self.dev_sizes(self.db) if needs == "dev_sizes" else None,
         )
+
+    def dev_sizes(self, db: duckdb.DuckDBPyConnection) -> report.DevSizes | None:
+        return dev_sizes.gather(db, self.replayed, self.include_unfinished, self.thinned)
 
     def _basics(self, baselines: list[str]) -> report.TaskResults:
         study, record = self.study, self.study.record
@@ -95,9 +113,6 @@ class Gatherer:
 
     def _fixed(self, task: report.TaskResults) -> report.FixedEpochs | None:
         return fixed_epochs.gather(self.db, self.replayed, task, self.thinned)
-
-    def _dev_sizes(self) -> report.DevSizes | None:
-        return dev_sizes.gather(self.db, self.replayed, self.include_unfinished, self.thinned)
 
     def _measure(self, series: Series) -> report.Measure:
         [(low, high)] = self.db.execute(

@@ -16,7 +16,7 @@ from warehouse.records import read_tasks
 
 from .. import engine, notices, specs, study
 from ..own_analysis import report
-from .gathering import Gatherer
+from .gathering import Gatherer, gather_all
 
 MAX_POLICIES = 100
 _PACKAGES = ("checkpoint-replay", "duckdb", "polars", "scipy", "numpy", "plotly")
@@ -52,7 +52,7 @@ def page(request: Request) -> str:
         replayed = engine.replay_all(db, studies, policies, include_unfinished=unfinished)
         for one in replayed:
             request.announce(one)
-        tasks = [Gatherer(db, one, unfinished).everything() for one in replayed if one.picks.height]
+        tasks = gather_all(db, [one for one in replayed if one.picks.height], unfinished)
         wanted = list(read_tasks(db)) if request.task is None else [request.task]
     if not tasks:
         raise ReplayError("There are no main runs to report on yet. `replay status` shows what is recorded.")

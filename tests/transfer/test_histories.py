@@ -66,6 +66,12 @@ def test_a_test_score_beside_its_dev_score_keeps_its_epoch(load, root):
     assert curve(root, "test") == [(2, 0.9)]
 
 
+def test_training_scores_with_no_epoch_are_left_out(load, root, caplog):
+    load("epoch,step,train_loss,val_acc\n,5,2,\n0,9,,.1\n")
+    assert (curve(root), curve(root, "train", "loss")) == ([(0, 0.1)], [])
+    assert "no epoch are left out" in caplog.text
+
+
 def test_validation_after_fit_is_no_epoch(load, root):
     load("epoch,step,val_acc\n0,9,.1\n1,19,.3\n2,29,.2\n3,30,.3\n")
     assert curve(root) == [(0, 0.1), (1, 0.3), (2, 0.2)]

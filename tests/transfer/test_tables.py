@@ -33,6 +33,7 @@ FORMS = {
     "other names": CLEAN.replace("language,epoch,dev_accuracy,test_", "Dataset,EPOCH,Val Acc,TEST/"),
     "percent": CLEAN.replace("0.25", "25%").replace("0.125", "12.5 %"),
     "tensors": CLEAN.replace("0.25", "\"tensor(0.25, device='cuda:0')\""),
+    "a total row": CLEAN + "Total,4,1.5,1.125\n",
     "unsorted": RECORDS.reverse().write_csv(),
     "joined with cat": CLEAN + CLEAN,
     "json lines": RECORDS.write_ndjson(),
@@ -142,7 +143,12 @@ def test_labels_from_paths(arguments, cli, root, tmp_path, monkeypatch):
 
 
 def test_directions_and_the_rule_are_stated_not_guessed(cli, root, tmp_path):
-    cli("import", write(tmp_path / "t.csv", "epoch,dev_slips,test_slips\n1,5,6\n2,3,4\n3,1,2\n"))
+    cli(
+        "import",
+        write(tmp_path / "t.csv", "epoch,dev_slips,test_slips\n1,5,6\n2,3,4\n3,1,2\n"),
+        "--task",
+        "t",
+    )
     assert "--lower-is-better" in cli("pick", "devset", ok=False).err
     cli("import", "--task", "t", "--lower-is-better", "slips")
     assert cli("pick", "devset", "--format", "json").json()[0]["epoch"] == 3

@@ -1,6 +1,7 @@
 """From what a log says, in the order it said it, to one value an epoch."""
 
 import hashlib
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -66,7 +67,7 @@ def set_final_scores_aside(run: LoggedRun, notices: Notices) -> None:
 def _after_training(points: Points) -> np.ndarray:
     """Lightning logs what follows `fit` one step on, in an epoch that was never trained."""
     final = np.zeros(len(points.step), bool)
-    if len(final) > 2 and points.step[-1] == points.step[-1]:
+    if len(final) > 2 and not math.isnan(points.step[-1]):
         earlier = points.where(points.step < points.step[-1])
         if len(earlier.step) > 1 and points.epoch[-1] > earlier.epoch[-1]:
             gaps = earlier.step[-1] - earlier.step[-2], points.step[-1] - earlier.step[-1]
@@ -78,7 +79,7 @@ def _is_lone(test: Points, dev: list[Points], is_long: bool) -> bool:
     """Whether a test set was scored just once, and not together with the dev set."""
     clock = "epoch" if np.isnan(test.step[0]) else "step"
     at = getattr(test, clock)
-    if (at != at[0]).any():
+    if at[0] != at[-1] or (at != at[0]).any():
         return False
     for points in dev:
         beside = getattr(points, clock) == at[0]
@@ -92,10 +93,12 @@ def possible_units(run: LoggedRun) -> list[str]:
     """What can tell the run's evaluations apart, the better first."""
     evaluations = [points for series, points in run.series.items() if is_evaluation(series)]
     timed = evaluations or [points for series, points in run.series.items() if series[0] == "train"]
+    # The series of a wide table share their arrays, which need looking at only once.
+    timed = list({id(points.epoch): points for points in timed}.values())
     units = []
     if all(_whole(points.epoch).all() and (not evaluations or _once_an_epoch(points)) for points in timed):
         units.append("epoch")
-    if all(_whole(points.step).all() for points in timed):
+    if all(math.isfinite(points.step[0]) and _whole(points.step).all() for points in timed):
         units.append("step")
     if not units:
         raise _no_unit(run, timed)
@@ -107,7 +110,7 @@ def _whole(numbers: np.ndarray) -> np.ndarray:
 
 
 def _once_an_epoch(points: Points) -> bool:
-    if np.isnan(points.step).any():
+    if math.isnan(points.step[0]) or np.isnan(points.step).any():
         return True
     order = np.argsort(points.epoch, kind="stable")
     return not ((np.diff(points.epoch[order]) == 0) & (np.diff(points.step[order]) != 0)).any()
@@ -133,11 +136,12 @@ def settle(run: LoggedRun, unit: str, notices: Notices, *, replace: bool) -> His
     placed = {}
     for series, points in run.series.items():
         if not series[0].startswith(FINAL):
-            known = np.isfinite(getattr(points, unit))
-            if not known.all():
+            placed[series] = points
+            # The unit was chosen so that every evaluation has one.
+            if not is_evaluation(series) and not (known := np.isfinite(getattr(points, unit))).all():
                 notices[f"Training scores with no {unit} are left out"].append(path)
-            if known.any():
                 placed[series] = points.where(known)
+    placed = {series: points for series, points in placed.items() if len(points.line)}
     order = {series: _order(series, points, unit) for series, points in placed.items()}
     unsorted = [series for series in placed if not (order[series][1:] > order[series][:-1]).all()]
     repeating = [series for series in unsorted if _contradicts_itself(order[series], placed[series].value)]
@@ -227,7 +231,7 @@ def _announce_return(
 
 def _curve(series: Series, points: Points, unit: str, path: str, notices: Notices) -> Curve:
     at = getattr(points, unit)
-    if is_evaluation(series) or (_whole(at).all() and (at[1:] > at[:-1]).all()):
+    if is_evaluation(series) or ((at == np.ceil(at)).all() and (at[1:] > at[:-1]).all()):
         return Curve(at, points.value)
     epochs, index, counts = np.unique(np.ceil(at), return_inverse=True, return_counts=True)
     if len(epochs) < len(at):

@@ -87,10 +87,13 @@ class _Chunks:
                 file.readline()
             line = self._header_line + 1
             while text := file.read(CHUNK_CHARACTERS) + file.readline():
-                if text.count('"') % 2:  # The chunk ends inside a quoted cell.
+                if '"' in text and text.count('"') % 2:  # The chunk ends inside a quoted cell.
                     text += self._rest_of_cell(file)
-                yield self._parse(self._without_torn_row(text), line)
-                line += text.count("\n")
+                if not text.endswith("\n"):
+                    text = self._without_torn_row(text)
+                lines = text.count("\n")
+                yield self._parse(text, line, lines)
+                line += lines
 
     @staticmethod
     def _rest_of_cell(file: TextIO) -> str:
@@ -104,12 +107,12 @@ class _Chunks:
     def _without_torn_row(self, text: str) -> str:
         whole, newline, last = text.rpartition("\n")
         if not last.strip() or '"' in last or len(_cells(last, self._separator)) >= self._named_width:
-            return text
+            return text + "\n"
         log.warning("%s ends in a row that is cut short, which is left out: %r", self._path, last[:100])
         return whole + newline
 
-    def _parse(self, text: str, first_line: int) -> pl.DataFrame:
-        rows = self._quickly(text, first_line)
+    def _parse(self, text: str, first_line: int, lines: int) -> pl.DataFrame:
+        rows = self._quickly(text, first_line, lines)
         if rows is None:
             rows = self._row_by_row(text, first_line)
         for name in self._names[self._named_width :]:
@@ -123,9 +126,9 @@ class _Chunks:
             rows = rows.filter(~(is_header[0] & is_header[1]))
         return rows
 
-    def _quickly(self, text: str, first_line: int) -> pl.DataFrame | None:
+    def _quickly(self, text: str, first_line: int, lines: int) -> pl.DataFrame | None:
         """Polars reads regular text. None where it cannot, or would lose count of the lines."""
-        if f'{self._separator} "' in text:
+        if '"' in text and f'{self._separator} "' in text:
             return None
         try:
             rows = pl.read_csv(
@@ -136,9 +139,7 @@ class _Chunks:
             )
         except pl.exceptions.PolarsError:
             return None
-        if len(rows) != text.count("\n") + (not text.endswith("\n")):
-            return None
-        return rows.with_row_index(LINE, first_line)
+        return rows.with_row_index(LINE, first_line) if len(rows) == lines else None
 
     def _row_by_row(self, text: str, first_line: int) -> pl.DataFrame:
         reader = csv.reader(io.StringIO(text), delimiter=self._separator, skipinitialspace=True)

@@ -66,7 +66,8 @@ class Store:
                 self._summary.unchanged.append(key)
                 del batch[key]
         earlier = self._histories({run_id: key for key, (run_id, _) in stored.items() if key in batch})
-        provenances = []
+        paths = {file for history in batch.values() for file in history.files}
+        absolute, provenances = {file: str(Path(file).absolute()) for file in paths}, []
         for key, history in list(batch.items()):
             provenance = stored[key][1] if key in stored else {}
             if key in earlier:
@@ -80,7 +81,7 @@ class Store:
                     provenance = {}
             else:
                 self._summary.added.append(key)
-            files = [str(Path(file).absolute()) for file in history.files]
+            files = [absolute[file] for file in history.files]
             for name, new in (("imports", [digests[key]]), ("files", files)):
                 provenance[name] = list(dict.fromkeys(provenance.get(name, []) + new))
             provenances.append(json.dumps(provenance))

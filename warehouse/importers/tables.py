@@ -1,5 +1,6 @@
 """Splitting a table, wide or long, into runs and their series."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +14,10 @@ from .cells import Numbers
 from .names import SPLITS, Series, Vocabulary, plain
 from .source import LINE, NotALog, Table
 
+log = logging.getLogger(__name__)
+
 _LABELS = (*RunKey._fields, "split", "metric")
+_SUMMARIES = {"total", "grand total", "sum", "mean", "average"}
 
 
 class Points(NamedTuple):
@@ -161,6 +165,11 @@ class _Splitter:
             if not filled:
                 continue
             place = line[own], epoch[own], step[own]
+            if len(members) == 1 and any(
+                labels.get(role, "").lower() in _SUMMARIES for role in RunKey._fields
+            ):
+                log.warning("%s sums up other rows, and is left out.", self.table.place(place[0][0]))
+                continue
             key = self._key(labels, self.table.place(place[0][0]), overridden)
             run = runs.setdefault(key, LoggedRun(key, self.table, "split" in labels or "metric" in labels))
             for column, present in filled.items():

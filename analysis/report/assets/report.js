@@ -24,8 +24,11 @@ function setOptions(select, options, value) {
 async function drawFigure(slot, figure) {
   // Plotly writes into what it is given.
   const { data, layout } = structuredClone(figure);
-  // On a phone, a drag must scroll the page.
-  if (PHONE.matches) layout.dragmode = false;
+  if (PHONE.matches) {
+    // A drag must scroll the page, and the legend takes a line for each entry.
+    layout.dragmode = false;
+    layout.height += 19 * Math.max(0, data.filter((trace) => trace.name && trace.showlegend !== false).length - 3);
+  }
   const fresh = !slot.querySelector(".js-plotly-plot");
   if (fresh) slot.replaceChildren(element("div"));
   const plot = slot.firstChild;
@@ -52,6 +55,7 @@ async function drawSlot(slot) {
   slot.key = key;
   const view = report.views[key] ?? (slot.dataset.absent && { absent: slot.dataset.absent });
   slot.view = view;
+  slot.stop = undefined;
   const part = slot.closest("[data-part]") ?? slot;
   part.hidden = !view;
   const button = part.querySelector("button.save");
@@ -62,16 +66,14 @@ async function drawSlot(slot) {
   else if (view.figure) await drawFigure(slot, view.figure);
   // Escaped by the template that made it.
   else slot.innerHTML = view.html;
-  slot.stop = undefined;
 }
 
 async function drawStop() {
   const stop = slider()?.stops[chosen.stop];
   $("fixed").hidden = !stop;
   if (!stop) return;
-  $("stop").max = slider().stops.length - 1;
-  $("stop").value = chosen.stop;
-  $("stop").ariaValueText = stop.readout[0];
+  const { stops } = slider();
+  Object.assign($("stop"), { min: stops[0].epoch, max: stops.at(-1).epoch, value: stop.epoch });
   const item = (label, index) => element("div", {}, element("dt", {}, label), element("dd", {}, stop.readout[index]));
   $("readout").replaceChildren(...slider().labels.map(item));
   for (const slot of document.querySelectorAll("[data-follows]")) {
@@ -98,6 +100,11 @@ function drawControls() {
   for (const card of document.querySelectorAll(".verdict")) card.ariaCurrent = +card.dataset.task === chosen.task;
 }
 
+function isOnScreen(slot) {
+  const { top, bottom } = slot.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
 async function choose(changes) {
   const before = { ...chosen };
   Object.assign(chosen, changes);
@@ -116,20 +123,21 @@ async function choose(changes) {
   document.body.ariaBusy = "true";
   drawControls();
   $("fixed").hidden = !slider();
-  for (const slot of document.querySelectorAll("[data-view]")) {
+  const slots = [...document.querySelectorAll("[data-view]")];
+  for (const slot of new Set([...slots.filter(isOnScreen), ...slots])) {
     const drawn = slot.key;
     await drawSlot(slot);
+    if (slot.dataset.follows) await drawStop();
     // Let the browser paint and take input between figures.
     if (slot.key !== drawn && slot.view?.figure) await new Promise((resume) => setTimeout(resume));
     if (mine !== turn) return;
   }
-  await drawStop();
-  if (mine === turn) document.body.ariaBusy = "false";
+  document.body.ariaBusy = "false";
 }
 
 function showLanguage(language) {
   choose({ language });
-  $("curves").scrollIntoView({ behavior: "smooth" });
+  $("curves").scrollIntoView();
 }
 
 async function saveView(button) {
@@ -148,8 +156,17 @@ async function start() {
   chosen.policy = Math.min(1, report.policies.length - 1);
   for (const id of ["task", "baseline", "policy"]) $(id).onchange = () => choose({ [id]: +$(id).value });
   for (const id of ["language", "seed"]) $(id).onchange = () => choose({ [id]: $(id).value });
+  // The slider lies under the figure's axis, and snaps to the stops, which need not be evenly spaced.
   $("stop").oninput = () => {
-    chosen.stop = +$("stop").value;
+    const distances = slider().stops.map(({ epoch }) => Math.abs(epoch - $("stop").value));
+    chosen.stop = distances.indexOf(Math.min(...distances));
+    drawStop();
+  };
+  $("stop").onkeydown = (event) => {
+    const step = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+    if (!step || !slider().stops[chosen.stop + step]) return;
+    event.preventDefault();
+    chosen.stop += step;
     drawStop();
   };
   $("search").oninput = () => {

@@ -1,0 +1,4 @@
+"""The tables of docs/replication.md, from the shipped curves.
+
+published.csv holds the figures of Tables 4 to 7 in Kann, Cho and Bowman (2019).
+"""

@@ -1,0 +1,65 @@
+"""Two questions past the paper, on morph: the one task with languages that are not development languages."""
+
+from pathlib import Path
+
+import polars as pl
+
+import replay
+from analysis import statistics
+from trainers.spec import load_spec
+
+from .paper import Row, interval, percent, points
+
+# `last` is not among them: a run's length came from its dev set. Nor is a fixed epoch that some runs lack.
+FAMILIES = {
+    "DevLang's median": ["devlang:average=median"],
+    "The languages' mean curve": ["devlang-curve"],
+    "A fixed epoch": ["fixed:50..300:50"],
+    "A training loss": [f"train-loss:threshold={loss}" for loss in (0.3, 0.2, 0.1, 0.05, 0.03, 0.02)],
+    "A training-loss plateau": [f"train-loss:patience={epochs}" for epochs in (5, 10, 20, 40)],
+}
+SIZES = (1, 2, 5, 10, 20, 50)
+
+_IS_DEVELOPMENT = pl.col("language").is_in(load_spec("morph").dev_languages or [])
+
+
+def without_a_dev_set(root: Path) -> list[Row]:
+    """Each family's best member by dev accuracy on the development languages, tested on the others."""
+    rows = []
+    for family, policies in {"DevLang": ["devlang"], **FAMILIES}.items():
+        picks = replay.pick(*policies, warehouse=root, task="morph")
+        # An exhausted pick is the run's last epoch, which the dev set chose.
+        candidates = (
+            picks.filter(_IS_DEVELOPMENT)
+            .group_by("policy", maintain_order=True)
+            .agg(pl.col("dev").mean().round(9), always_fires=(pl.col("status") == "ok").all())
+            .filter("always_fires")
+        )
+        if candidates.height:
+            policy, dev, _ = candidates.sort("dev", descending=True, maintain_order=True).row(0)
+            fired = picks.filter(policy=policy, status="ok")
+            chosen = {"Family": family, "Its best": policy, "Dev, development languages": percent(dev)}
+            rows.append(chosen | _against_devlang(root, fired))
+    return rows
+
+
+def small_dev_sets(root: Path) -> list[Row]:
+    policies = {str(size): f"devset:size={size},draws=200" for size in SIZES} | {"all": "devset"}
+    return [
+        {"Dev examples": size} | _against_devlang(root, replay.pick(policy, warehouse=root, task="morph"))
+        for size, policy in policies.items()
+    ]
+
+
+def _against_devlang(root: Path, picks: pl.DataFrame) -> Row:
+    devlang = replay.pick("devlang", warehouse=root, task="morph").select("language", devlang="test")
+    paired = picks.filter(~_IS_DEVELOPMENT).join(devlang, on="language").drop_nulls(["test", "devlang"])
+    paired = paired.sort("language")
+    differences = (paired["test"] - paired["devlang"]).to_numpy()
+    enough = len(differences) >= statistics.MIN_LANGUAGES and differences.any()
+    return {
+        "Other languages": paired.height,
+        "Test": percent(paired.select(pl.mean("test")).item()),
+        "Δ to DevLang": points(float(differences.mean())),
+        "95% interval": interval(*statistics.bootstrap_interval(differences)) if enough else "",
+    }

@@ -1,0 +1,34 @@
+"""Fills each `<!-- NAME -->` block of the page with the table of that name."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+import warehouse
+from analysis.tables import render
+
+from . import beyond, paper
+
+PAGE = Path(__file__).parents[2] / "docs" / "replication.md"
+TABLES = {
+    "runs": paper.runs,
+    "counts": paper.counts,
+    "means": paper.means,
+    "norm": lambda root: paper.by_language(root, "norm"),
+    "transl": lambda root: paper.by_language(root, "transl"),
+    "morph": lambda root: paper.by_language(root, "morph"),
+    "no-dev-set": beyond.without_a_dev_set,
+    "dev-size": beyond.small_dev_sets,
+}
+
+
+def rewritten(root: Path) -> str:
+    """The page as the shipped curves make it. `root` is an empty folder for a warehouse."""
+    warehouse.import_logs(warehouse=root, bundled=True)
+
+    def block(match: re.Match[str]) -> str:
+        table = render(pl.DataFrame(TABLES[match[1]](root)), "markdown")
+        return f"<!-- {match[1]} -->\n{table}<!-- end -->"
+
+    return re.sub(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", block, PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)

@@ -1,0 +1,128 @@
+"""Our results beside the paper's. Means of the paper are over the languages that we have too."""
+
+from pathlib import Path
+
+import polars as pl
+
+import replay
+
+TASKS = {"morph": (10, 103), "norm": (9, 9), "transl": (5, 5)}  # selection and main runs of the whole study
+# The paper does not say which corpus is which; this is the likely order.
+_OUR_NAMES = {
+    "german-1": "german-anselm",
+    "german-2": "german-ridges",
+    "slovene-1": "slovene-bohoric",
+    "slovene-2": "slovene-gaj",
+}
+_PUBLISHED = pl.read_csv(Path(__file__).with_name("published.csv"), infer_schema_length=None).with_columns(
+    pl.col("language").replace(_OUR_NAMES), delta=pl.col("devlang_test") - pl.col("devset_test")
+)
+
+Row = dict[str, str | int]
+
+
+def percent(value: float | None) -> str:
+    return "" if value is None else f"{100 * value:.1f}"
+
+
+def points(value: float | None) -> str:
+    return "" if value is None else f"{100 * value:+.1f}".replace("-", "−")
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{points(low)} to {points(high)}"
+
+
+def runs(root: Path) -> list[Row]:
+    found = replay.sql(
+        """SELECT task, count(*) FILTER (phase = 'selection'), count(*) FILTER (phase = 'main'), sum(epochs)::INT,
+                  sum((provenance ->> 'seconds')::DOUBLE), string_agg(DISTINCT provenance ->> 'device', ', ')
+           FROM runs JOIN (SELECT task, language, seed, phase, max(epoch) AS epochs FROM scores GROUP BY ALL)
+           USING (task, language, seed, phase) GROUP BY task ORDER BY task""",
+        root,
+    )
+    return [
+        {
+            "Task": task,
+            "Selection runs": f"{selection} of {TASKS[task][0]}",
+            "Main runs": f"{main} of {TASKS[task][1]}",
+            "Epochs": f"{epochs:,}",
+            "Hours, summed over runs": f"{seconds / 3600:.1f}",
+            "Device": ", ".join(sorted(devices.split(", "))),
+        }
+        for task, selection, main, epochs, seconds, devices in found.rows()
+    ]
+
+
+def counts(root: Path) -> list[Row]:
+    rows: list[Row] = []
+    for task, ours, theirs in _comparisons(root):
+        signs = theirs["delta"].sign().to_list()
+        rows.append(
+            {
+                "Task": task,
+                "Ours": f"{ours['better']} / {ours['equal']} / {ours['worse']}",
+                "Paper, same languages": " / ".join(str(signs.count(sign)) for sign in (1, 0, -1)),
+            }
+        )
+    return rows
+
+
+def means(root: Path) -> list[Row]:
+    rows: list[Row] = []
+    for task, ours, theirs in _comparisons(root):
+        both = _beside(root, task).join(theirs.select("language"), on="language")
+        rows += [
+            {
+                "Task": f"{task}, ours",
+                "DevSet": percent(ours["baseline_score"]),
+                "DevLang": percent(ours["test"]),
+                "Δ": points(ours["delta"]),
+                "95% interval": interval(ours["ci_low"], ours["ci_high"]),
+                "Largest Δ": points(ours["max_delta"]),
+                "DevSet's correlation": f"{both.select(pl.corr('test', 'devset_test')).item():.3f}",
+            },
+            {
+                "Task": f"{task}, paper",
+                "DevSet": percent(theirs.select(pl.mean("devset_test")).item()),
+                "DevLang": percent(theirs.select(pl.mean("devlang_test")).item()),
+                "Δ": points(theirs.select(pl.mean("delta")).item()),
+                "95% interval": "",
+                "Largest Δ": points(max(theirs["delta"], key=abs)),
+                "DevSet's correlation": "",
+            },
+        ]
+    return rows
+
+
+def by_language(root: Path, task: str) -> list[Row]:
+    def cell(score: float | None, epoch: float | None) -> str:
+        return "" if score is None else f"{percent(score)} ({round(epoch or 0, 2):g})"
+
+    return [
+        {
+            "Language": row["language"],
+            "DevSet": cell(row["test"], row["asked_epoch"]),
+            "DevLang": cell(row["test_devlang"], row["asked_epoch_devlang"]),
+            "Paper's DevSet": cell(row["devset_test"], row["devset_epoch"]),
+            "Paper's DevLang": cell(row["devlang_test"], row["devlang_mean_epoch"]),
+        }
+        for row in _beside(root, task).iter_rows(named=True)
+    ]
+
+
+def _beside(root: Path, task: str) -> pl.DataFrame:
+    picks = replay.pick("devset", "devlang", warehouse=root, task=task)
+    devset, devlang = (
+        picks.filter(policy=policy).select("language", "test", "asked_epoch") for policy in ("devset", "devlang")
+    )
+    ours = devset.join(devlang, on="language", suffix="_devlang")
+    return ours.join(_PUBLISHED.filter(task=task), on="language").sort("language")
+
+
+def _comparisons(root: Path) -> list[tuple[str, dict, pl.DataFrame]]:
+    compared = replay.compare("devset", "devlang", warehouse=root).filter(pl.col("runs") > 0, policy="devlang")
+    return [
+        (row["task"], row, _beside(root, row["task"]).drop_nulls("test_devlang").select(_PUBLISHED.columns))
+        for row in compared.iter_rows(named=True)
+    ]
