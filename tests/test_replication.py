@@ -5,7 +5,9 @@ from benchmarks.replication import page
 
 
 def test_the_documented_figures_come_from_the_shipped_curves(root):
-    assert page.rewritten(root) == page.PAGE.read_text(encoding="utf-8"), "run: python -m benchmarks.replication"
+    assert page.rewritten(root) == page.PAGE.read_text(encoding="utf-8"), (
+        "run: python -m benchmarks.replication"
+    )
     picks = replay.pick("devset", "devlang", warehouse=root)
     assert picks.filter(pl.col("status").is_in(["censored", "exhausted"]) | ~pl.col("finished")).is_empty()
     assert sum(path.stat().st_size for path in page.PAGE.parents[1].glob("warehouse/bundled/*")) < 8_000_000

@@ -31,4 +31,6 @@ def rewritten(root: Path) -> str:
         table = render(pl.DataFrame(TABLES[match[1]](root)), "markdown")
         return f"<!-- {match[1]} -->\n{table}<!-- end -->"
 
-    return re.sub(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", block, PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return re.sub(
+        r"<!-- ([\w-]+) -->\n.*?<!-- end -->", block, PAGE.read_text(encoding="utf-8"), flags=re.DOTALL
+    )

@@ -35,8 +35,9 @@ def interval(low: float | None, high: float | None) -> str:
 
 def runs(root: Path) -> list[Row]:
     found = replay.sql(
-        """SELECT task, count(*) FILTER (phase = 'selection'), count(*) FILTER (phase = 'main'), sum(epochs)::INT,
-                  sum((provenance ->> 'seconds')::DOUBLE), string_agg(DISTINCT provenance ->> 'device', ', ')
+        """SELECT task, count(*) FILTER (phase = 'selection'), count(*) FILTER (phase = 'main'),
+                  sum(epochs)::INT, sum((provenance ->> 'seconds')::DOUBLE),
+                  string_agg(DISTINCT provenance ->> 'device', ', ')
            FROM runs JOIN (SELECT task, language, seed, phase, max(epoch) AS epochs FROM scores GROUP BY ALL)
            USING (task, language, seed, phase) GROUP BY task ORDER BY task""",
         root,
@@ -114,14 +115,17 @@ def by_language(root: Path, task: str) -> list[Row]:
 def _beside(root: Path, task: str) -> pl.DataFrame:
     picks = replay.pick("devset", "devlang", warehouse=root, task=task)
     devset, devlang = (
-        picks.filter(policy=policy).select("language", "test", "asked_epoch") for policy in ("devset", "devlang")
+        picks.filter(policy=policy).select("language", "test", "asked_epoch")
+        for policy in ("devset", "devlang")
     )
     ours = devset.join(devlang, on="language", suffix="_devlang")
     return ours.join(_PUBLISHED.filter(task=task), on="language").sort("language")
 
 
 def _comparisons(root: Path) -> list[tuple[str, dict, pl.DataFrame]]:
-    compared = replay.compare("devset", "devlang", warehouse=root).filter(pl.col("runs") > 0, policy="devlang")
+    compared = replay.compare("devset", "devlang", warehouse=root).filter(
+        pl.col("runs") > 0, policy="devlang"
+    )
     return [
         (row["task"], row, _beside(root, row["task"]).drop_nulls("test_devlang").select(_PUBLISHED.columns))
         for row in compared.iter_rows(named=True)

@@ -68,7 +68,8 @@ def test_transformers_records_what_its_own_log_holds(root, tmp_path, monkeypatch
     rows = [{"input_ids": [n, n], "labels": n % 2} for n in range(8)]
     arguments = transformers.TrainingArguments(
         str(tmp_path / "out"), num_train_epochs=2, eval_strategy="epoch", save_strategy="epoch",
-        logging_strategy="epoch", per_device_train_batch_size=4, use_cpu=True, disable_tqdm=True, report_to=[],
+        logging_strategy="epoch", per_device_train_batch_size=4, use_cpu=True, disable_tqdm=True,
+        report_to=[],
     )  # fmt: skip
     trainer = transformers.Trainer(
         transformers.BertForSequenceClassification(config),

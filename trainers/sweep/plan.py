@@ -152,9 +152,8 @@ def _merged(stored: TaskRecord | None, new: TaskRecord) -> TaskRecord:
         return new
     # Imported logs say nothing of their settings, and need not say what their rule was.
     facts = ["unit", *(["rule_epochs", "rule_extend"] if stored.rule_epochs and not stored.settings else [])]
-    differences = setting_differences(
-        *({fact: getattr(task, fact) for fact in facts} for task in (stored, new))
-    )
+    before, now = ({fact: getattr(task, fact) for fact in facts} for task in (stored, new))
+    differences = setting_differences(before, now)
     if stored.settings:
         differences += setting_differences(stored.settings, new.settings)
     differences += [

@@ -129,7 +129,7 @@ def _from_records(path: Path, format: str, records: Iterable[Record], row_name: 
 
 def _flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Cells as text, which keeps labels as they are. `{"dev": {"loss": 1}}` gives `dev/loss`."""
-    cells = {}
+    cells: dict[str, str] = {}
     for name, value in record.items():
         if isinstance(value, dict):
             cells |= _flat(value, f"{prefix}{name}/")

@@ -57,7 +57,7 @@ class BothDirections(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor]:
         transposed = weight.transpose(1, 2).contiguous()
         hidden = cell = inputs.new_zeros(2, sizes[0], weight.size(2))
-        steps = []
+        steps: list[tuple[Tensor, ...]] = []
         for size, step_inputs in zip(sizes, inputs.split(sizes, 1), strict=True):
             before, cell_before = hidden[:, :size], cell[:, :size]
             gates = torch.baddbmm(step_inputs, before, transposed) if steps else step_inputs.clone()
@@ -148,7 +148,7 @@ class AttendingDecoder(torch.autograd.Function):
         activations = [inputs.new_empty(len(inputs), *source.keys.shape[1:]) for source in both]
         step_activations = [tensor.split(sizes) for tensor in activations]
         transposed, query_transposed = weight.t(), query_weight.t()
-        steps = []
+        steps: list[tuple[Tensor, ...]] = []
         for time, (size, step_inputs) in enumerate(zip(sizes, inputs.split(sizes), strict=True)):
             parts, cell_before, attention = [hidden[:size]], cell[:size], []
             queries = (parts[0] @ query_transposed).unsqueeze(1).chunk(2, 2)
