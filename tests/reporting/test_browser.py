@@ -111,7 +111,8 @@ def test_the_numbers_are_those_of_compare(page, study, baseline, policy):
     def points(key):
         return pytest.approx(100 * row[key], abs=0.00501)
 
-    [shown] = [cells for cells in rows(page, "summary") if cells[0] == TASK and cells[1].startswith(policy)]
+    of_task = [cells for cells in rows(page, "summary") if cells[0].startswith(TASK)]
+    [shown] = [cells for cells in of_task if cells[1].startswith(policy)]
     assert [number(shown[2]), number(shown[3])] == [points("test"), points("delta")]
     assert [number(end) for end in shown[4].split(" to ")] == [points("ci_low"), points("ci_high")]
     assert number(shown[5]) == pytest.approx(row["p_value"], abs=0.000501)
@@ -137,7 +138,7 @@ def test_choosing_the_baseline_as_the_policy_swaps_them(page):
 def test_the_slider_shows_the_fixed_policy(page, study, epoch, ended):
     page.fill("#stop", str(epoch))
     page.wait_for_function(
-        "document.querySelector('#fixed-differences [data-view]').stop.epoch == " + str(epoch)
+        "at => document.querySelector('#fixed-differences [data-view]').stop.epoch == at", arg=epoch
     )
     options = {"warehouse": study, "task": TASK}
     row = replay.compare("devset", f"fixed:{epoch}", **options).row(1, named=True)
@@ -246,7 +247,7 @@ def test_a_task_without_test_scores_is_labelled(page, study):
 def test_nothing_overflows_a_phone(page):
     page.set_viewport_size({"width": 375, "height": 700})
     try:
-        page.wait_for_function("document.documentElement.scrollWidth <= 375", timeout=60_000)
+        page.wait_for_function("() => document.documentElement.scrollWidth <= 375", timeout=60_000)
         assert page.locator("#differences .main-svg").first.bounding_box()["width"] < 375
     finally:
         page.set_viewport_size(LAPTOP)
