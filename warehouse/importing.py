@@ -103,6 +103,7 @@ def import_logs(
                 for name in tasks:
                     if parsed_rule:
                         task_facts.state_rule(db, root, name, parsed_rule)
+                    task_facts.warn_of_lookalikes(db, name)
                     summary.note_task(name, task_facts.describe(db, name))
                 if dry_run:
                     raise _DryRun

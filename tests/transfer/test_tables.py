@@ -72,6 +72,16 @@ def test_labels_stay_text(root, tmp_path):
     assert query(root, "SELECT language FROM runs ORDER BY 1") == [(label,) for label in labels]
 
 
+@pytest.mark.parametrize(
+    ("other", "warned"), [("Võro", True), ("vo\N{COMBINING TILDE}ro", True), ("voro", False)]
+)
+def test_labels_that_look_alike_are_pointed_out(other, warned, root, tmp_path, caplog):
+    text = f"lang,epoch,dev_accuracy\nvõro,1,0.5\n{other},1,0.6\n"
+    import_logs(write(tmp_path / "t.csv", text), warehouse=root)
+    assert query(root, "SELECT count(DISTINCT language) FROM runs") == [(2,)]
+    assert ("count as separate languages" in caplog.text) == warned
+
+
 def test_nan_lists_and_gaps_do_no_harm(root, tmp_path):
     text = 'epoch,val_f1,val_acc\n1,"""[0.1, 0.2]""",nan\n2,"[0.3, 0.4]",NA\n3,"[0.5, 0.6]",0.5\n4,0.'
     import_logs(write(tmp_path / "t.csv", text), warehouse=root)

@@ -1,5 +1,6 @@
 """What a log cannot say about its task, and the user can: directions and the original stopping rule."""
 
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,8 @@ from ..errors import ReplayError
 from ..layout import TASK_JOURNAL, task_folder
 from ..records import require_task
 from .names import metric_name
+
+log = logging.getLogger(__name__)
 
 Rule = tuple[int | None, int | None]  # rule_epochs, rule_extend
 
@@ -56,6 +59,21 @@ def state_directions(db: duckdb.DuckDBPyConnection, tasks: list[str], directions
                 "UPDATE metrics SET higher_is_better = ? WHERE task = ? AND metric = ?",
                 [higher, task, metric],
             )
+
+
+def warn_of_lookalikes(db: duckdb.DuckDBPyConnection, task: str) -> None:
+    """One language under two labels would count twice, and lend DevLang its own dev set."""
+    for (labels,) in db.execute(
+        """SELECT list(DISTINCT language ORDER BY language) AS labels FROM run_index WHERE task = ?
+           GROUP BY lower(nfc_normalize(language)) HAVING len(labels) > 1 ORDER BY labels""",
+        [task],
+    ).fetchall():
+        log.warning(
+            "In task %r, %s differ only in letter case or Unicode form, and count as separate languages. "
+            "If they are one, spell them alike and import them under another --task.",
+            task,
+            " and ".join(map(repr, labels)),
+        )
 
 
 def describe(db: duckdb.DuckDBPyConnection, task: str) -> str:
