@@ -37,14 +37,17 @@ _SURVEY = """
 SELECT list(DISTINCT language), min(run_id) FILTER (run_id >= 0), max(run_id), count(*) FILTER (run_id >= 0)
 FROM task_runs
 """
+# Grouping by run_id then indexes an array, for up to a quarter of a million runs.
+_GROUP_IN_ARRAYS = "SET perfect_ht_threshold = 18"
+# DuckDB reads such an array with one thread, which is slow where each group is a list to walk.
+_GROUP_IN_HASH_TABLES = "SET perfect_ht_threshold = 0"
 _built_in_columns: dict[str, list[str]] = {}
 
 
 @contextmanager
 def task_runs(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
     """Holds the temporary table `task_runs`, and gives the queries with what it says of the task."""
-    # Grouping by run_id then indexes an array, for up to a quarter of a million runs.
-    db.execute("SET perfect_ht_threshold = 18")
+    db.execute(_GROUP_IN_ARRAYS)
     db.execute(f"CREATE OR REPLACE TEMP TABLE task_runs AS {queries.task_runs()}")
     try:
         [(languages, first, last, count)] = db.execute(_SURVEY).fetchall()
@@ -70,8 +73,11 @@ def ask(db: duckdb.DuckDBPyConnection, queries: Queries, policies: Sequence[Poli
         if position in fixed:
             continue
         query = asked_sql(db, queries, position, policy)
+        if policy.file.reads("list_reduce"):
+            db.execute(_GROUP_IN_HASH_TABLES)
         with _blamed(policy):
             db.execute(f"{command} {query}")
+        db.execute(_GROUP_IN_ARRAYS)
         command = "INSERT INTO asked"
         if not policy.file.built_in:
             _refuse_faults(db, position, policy)

@@ -7,13 +7,11 @@
 -- param min_delta: number = 0  -- early_stopping_threshold
 -- trait: own dev set
 
-WITH histories AS (
+WITH evaluations AS (
     -- NaN becomes NULL because DuckDB holds NaN greater than every number. Infinities count, as in transformers.
-    SELECT run_id, list_sort(list({epoch: epoch, value: $direction * nullif(dev, 'NaN')})) AS history
-    FROM curves
-    WHERE dev IS NOT NULL
-    GROUP BY run_id
+    SELECT run_id, epoch, $direction * nullif(dev, 'NaN') AS value FROM curves WHERE dev IS NOT NULL
 ),
+histories AS ({{parts/histories}}),
 replayed AS (
     SELECT run_id, history[-1].epoch AS last_epoch, list_reduce(
         history,

@@ -9,16 +9,14 @@
 -- param baseline: number, or none = none  -- a new best resets the wait only if it also beats this value
 -- trait: own dev set
 
-WITH histories AS (
+WITH evaluations AS (
     -- NaN becomes NULL because DuckDB holds NaN greater than every number. Infinities count, as in Keras.
-    SELECT run_id, list_sort(list({epoch: epoch, value: $direction * nullif(dev, 'NaN')}))[$warmup + 1:] AS history
-    FROM curves
-    WHERE dev IS NOT NULL
-    GROUP BY run_id
+    SELECT run_id, epoch, $direction * nullif(dev, 'NaN') AS value FROM curves WHERE dev IS NOT NULL
 ),
+histories AS ({{parts/histories}}),
 replayed AS (
     SELECT run_id, list_reduce(
-        history,
+        history[$warmup + 1:],
         lambda state, now: CASE
             WHEN state.stopped_at IS NOT NULL THEN state
             WHEN state.epoch IS NULL OR now.value - abs($min_delta) > state.best THEN {

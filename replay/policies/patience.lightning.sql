@@ -8,23 +8,23 @@
 -- trait: own dev set
 
 WITH evaluations AS NOT MATERIALIZED (
-    SELECT run_id, epoch, score, coalesce($direction * nullif(dev, 'NaN'), '-inf') AS checkpoint_value
+    SELECT run_id, epoch, score AS value, coalesce($direction * nullif(dev, 'NaN'), '-inf') AS checkpoint_value
     FROM curves
     WHERE dev IS NOT NULL
 ),
+histories AS ({{parts/histories}}),
 stops AS (
     SELECT run_id, list_reduce(
-        list_sort(list({epoch: epoch, score: score})),
+        history,
         lambda state, now: CASE
             WHEN state.stopped_at IS NOT NULL THEN state
-            WHEN now.score - $min_delta > state.best THEN {best: now.score, waited: 0, stopped_at: NULL}
+            WHEN now.value - $min_delta > state.best THEN {best: now.value, waited: 0, stopped_at: NULL}
             ELSE {
                 best: state.best, waited: state.waited + 1,
-                stopped_at: CASE WHEN now.score IS NULL OR state.waited + 1 >= $patience THEN now.epoch END}
+                stopped_at: CASE WHEN now.value IS NULL OR state.waited + 1 >= $patience THEN now.epoch END}
         END,
         {best: '-inf'::DOUBLE, waited: 0, stopped_at: NULL::BIGINT}).stopped_at AS stopped_at
-    FROM evaluations
-    GROUP BY run_id
+    FROM histories
 )
 SELECT run_id, arg_max(epoch, (checkpoint_value, -epoch)) AS epoch, any_value(stopped_at) AS stopped_at
 FROM evaluations JOIN stops USING (run_id)

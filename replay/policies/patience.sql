@@ -9,20 +9,19 @@
 -- param like: keras|lightning|hf, or none = none  -- stop and restore exactly as that framework does
 -- trait: own dev set
 
-WITH histories AS (
-    SELECT run_id, list_sort(list({epoch: epoch, score: score}))[$warmup + 1:] AS history FROM curves GROUP BY run_id
-),
+WITH evaluations AS (SELECT run_id, epoch, score AS value FROM curves),
+histories AS ({{parts/histories}}),
 -- One step per evaluation. The margin on min_delta keeps 0.51 - 0.5 from exceeding 0.01.
 replayed AS (
     SELECT run_id, list_reduce(
-        history,
+        history[$warmup + 1:],
         lambda state, now: CASE
             WHEN state.stopped_at IS NOT NULL THEN state
-            WHEN now.score - state.best > $min_delta * (1 + 1e-9) THEN
-                {epoch: now.epoch, best: now.score, waited: 0, stopped_at: NULL}
+            WHEN now.value - state.best > $min_delta * (1 + 1e-9) THEN
+                {epoch: now.epoch, best: now.value, waited: 0, stopped_at: NULL}
             ELSE {
-                epoch: CASE WHEN now.score > state.best THEN now.epoch ELSE state.epoch END,
-                best: greatest(state.best, now.score),
+                epoch: CASE WHEN now.value > state.best THEN now.epoch ELSE state.epoch END,
+                best: greatest(state.best, now.value),
                 waited: state.waited + 1,
                 stopped_at: CASE WHEN state.waited + 1 >= $patience THEN now.epoch END}
         END,

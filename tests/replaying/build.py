@@ -61,8 +61,8 @@ def insert_task(
             ("train", "loss"): run.loss,
         } | run.other
         for (split, name), curve in series.items():
-            # Backwards, so that no policy gets away with relying on the order of rows.
-            curve = dict(reversed(points(curve).items()))
+            # Every other run goes in backwards, so that no policy can rely on the order of rows.
+            curve = dict(reversed(points(curve).items())) if run_id % 2 else points(curve)
             scores.append(
                 [run_id, split, name, str(list(curve)), str([float(value) for value in curve.values()])]
             )
