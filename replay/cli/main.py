@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns a user's mistake into a message."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -48,7 +50,14 @@ def _prefer_own_trainers() -> None:
     sys.path.sort(key=hides_ours)
 
 
+def _collect_less_garbage() -> None:
+    """Searching the libraries' objects, as they load and at exit, would take a fifth of a short command."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
+    _collect_less_garbage()
     _prefer_own_trainers()
     for package in ("replay", "trainers", "warehouse"):
         logger = logging.getLogger(package)
