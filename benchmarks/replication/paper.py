@@ -36,8 +36,7 @@ def interval(low: float | None, high: float | None) -> str:
 def runs(root: Path) -> list[Row]:
     found = replay.sql(
         """SELECT task, count(*) FILTER (phase = 'selection'), count(*) FILTER (phase = 'main'),
-                  sum(epochs)::INT, sum((provenance ->> 'seconds')::DOUBLE),
-                  string_agg(DISTINCT provenance ->> 'device', ', ')
+                  sum(epochs)::INT
            FROM runs JOIN (SELECT task, language, seed, phase, max(epoch) AS epochs FROM scores GROUP BY ALL)
            USING (task, language, seed, phase) GROUP BY task ORDER BY task""",
         root,
@@ -48,10 +47,8 @@ def runs(root: Path) -> list[Row]:
             "Selection runs": f"{selection} of {TASKS[task][0]}",
             "Main runs": f"{main} of {TASKS[task][1]}",
             "Epochs": f"{epochs:,}",
-            "Hours, summed over runs": f"{seconds / 3600:.1f}",
-            "Device": ", ".join(sorted(devices.split(", "))),
         }
-        for task, selection, main, epochs, seconds, devices in found.rows()
+        for task, selection, main, epochs in found.rows()
     ]
 
 

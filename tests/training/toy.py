@@ -1,6 +1,7 @@
 """A task small enough to sweep in a test: three made-up languages that add a plural suffix."""
 
 import random
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -66,7 +67,14 @@ def sweep(root, data, *overrides, policies=None, **options):
 def start(root, data, *arguments):
     """The real command, in a process group of its own."""
     command = [sys.executable, "-m", "replay", "sweep", data / "toy.toml", "--data", data, "-w", root]
-    return subprocess.Popen([*command, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    return subprocess.Popen(
+        [*command, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell's background jobs ignore Ctrl-C, and so would their children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def query(root, sql):
