@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 
+import replay
 from replay.cli.main import app
 
 from .training import toy
@@ -58,6 +59,18 @@ def test_the_manuals_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_the_demo_learns_and_ends_with_a_comparison_that_fits_a_terminal(tmp_path):
+    result = python("-m", "replay", "demo", "-w", tmp_path)
+    assert result.returncode == 0, result.stderr
+    *table, last = result.stdout.splitlines()
+    assert [row.split()[1] for row in table[2:]] == ["devset", "devlang"]
+    assert max(map(len, table)) <= 120
+    assert last == f"Report: {tmp_path / 'report.html'}"
+    assert (tmp_path / "report.html").is_file()
+    first, best = replay.compare("fixed:1", "devset", warehouse=tmp_path)["test"]
+    assert best > first + 0.1
 
 
 def test_help_loads_nothing_heavy():

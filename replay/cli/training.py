@@ -1,5 +1,6 @@
 """The commands that train: `demo` and `sweep`."""
 
+import logging
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -42,7 +43,7 @@ def demo(
     from trainers.sweep.plan import Request
     from warehouse.layout import locate
 
-    from .. import compare, report
+    from .. import compare, display, report
     from .output import print_table
 
     root = locate(warehouse)
@@ -52,8 +53,11 @@ def demo(
     print("Place names: GeoNames (geonames.org), CC BY 4.0.", file=sys.stderr)
     request = Request(root, spec, folder, [str(spec_path), "--data", str(folder)], device=device)
     _sweep(request, workers, cluster=None).run()
+    table = compare("devset", "devlang", warehouse=root, task=spec.name)
+    print_table(display.comparison(table), options.TableFormat.table)
+    # The report would say again what the comparison has just said.
+    logging.getLogger("replay.notices").setLevel(logging.WARNING)
     page = report("devset", "devlang", output=output or root / "report.html", warehouse=root, task=spec.name)
-    print_table(compare("devset", "devlang", warehouse=root, task=spec.name), options.TableFormat.table)
     print(f"Report: {page}")
 
 
