@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 
 from warehouse import resume_state
 from warehouse.layout import RunKey, run_folder
+from warehouse.summary import counted
 
 from ..job import Job
 
@@ -55,7 +56,7 @@ class SweepProgress:
     def __enter__(self) -> Self:
         if not self._bars.disable:
             self._bars.start()
-        log.info("%s: %d runs to train.", self._title, len(self._jobs))
+        log.info("%s: %s to train.", self._title, counted(len(self._jobs), "run"))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -81,7 +82,7 @@ class SweepProgress:
                     self._run_bars[key] = self._bars.add_task(f"  {key}", note="epochs")
                 self._bars.update(self._run_bars[key], completed=reached, total=total)
         done = sum(self._reached.values()) - sum(self._first.values())
-        note = f"{len(self._jobs) - len(self._open)} of {len(self._jobs)} runs done"
+        note = f"{len(self._jobs) - len(self._open)} of {counted(len(self._jobs), 'run')} done"
         if done > 0 and self._open:
             seconds = round((time.monotonic() - self._started) * left / done)
             may_extend = any(job.spec.extend for job in self._open.values())
