@@ -104,6 +104,7 @@ def import_logs(
                     if parsed_rule:
                         task_facts.state_rule(db, root, name, parsed_rule)
                     task_facts.warn_of_lookalikes(db, name)
+                    task_facts.warn_of_numbering(db, name)
                     summary.note_task(name, task_facts.describe(db, name))
                 if dry_run:
                     raise _DryRun

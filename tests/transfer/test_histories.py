@@ -121,3 +121,46 @@ def test_keras_event_files_join_across_their_folders(root, tmp_path):
         [(0, 2), (1, 1)],
         [(0, 3), (1, 2.5)],
     )
+
+
+def steps(*pairs):
+    return "step,dev_acc\n" + "".join(f"{step},{value}\n" for step, value in pairs)
+
+
+SMALL = [(100, 0.1), (200, 0.2), (300, 0.3), (400, 0.4)]
+
+
+@pytest.mark.parametrize("other", [[(250, 0.7), (500, 0.6)], [(250, 0.7), (400, 0.6)]])
+def test_a_log_that_evaluates_in_between_is_another_run(other, load, root):
+    load(steps(*SMALL))
+    with pytest.raises(ReplayError, match=r"in between the steps .* another run"):
+        load(steps(*other))
+    assert curve(root) == SMALL
+    load(steps(*other), replace=True)
+    assert curve(root) == other
+
+
+def test_two_runs_in_one_file_need_not_share_a_step(load):
+    with pytest.raises(ReplayError, match=r"line 6: .* back from step 400 to 250.* two runs"):
+        load(steps(*SMALL, (250, 0.7), (500, 0.6)))
+
+
+@pytest.mark.parametrize("order", [(2, 0, 4, 3, 1), (4, 3, 2, 1, 0)])
+def test_one_runs_steps_may_come_in_any_order(order, load, root):
+    run = [*SMALL, (430, 0.5)]
+    load(steps(*(run[at] for at in order)))
+    assert curve(root) == run
+
+
+@pytest.mark.parametrize("parts", [[(0, 3), (1, 2)], [(0, 1, 3), (0, 2, 3)]], ids=["gap", "samples"])
+def test_parts_of_one_run_fill_each_others_gaps(parts, load, root):
+    for part in parts:
+        load(steps(*(SMALL[at] for at in part)))
+    assert curve(root) == SMALL
+
+
+def test_runs_that_count_from_0_and_from_1_are_pointed_out(load, caplog):
+    load(FIRST)
+    assert "epoch 0" not in caplog.text
+    load([(0, 0.1), (1, 0.2)], seed=1)
+    assert "start at epoch 0 in 1 run and at epoch 1 in 1 run" in caplog.text

@@ -146,6 +146,9 @@ def settle(run: LoggedRun, unit: str, notices: Notices, *, replace: bool) -> His
     unsorted = [series for series in placed if not (order[series][1:] > order[series][:-1]).all()]
     repeating = [series for series in unsorted if _contradicts_itself(order[series], placed[series].value)]
     resumed = [series for series in repeating if is_evaluation(series)]
+    if unit == "step" and not resumed:
+        for series in filter(is_evaluation, unsorted):
+            _refuse_interleaving(run, placed[series])
     if resumed:
         start = min(order[series][0] for series in placed if is_evaluation(series))
         lead = placed[max(resumed, key=lambda series: len(order[series]))]
@@ -187,6 +190,21 @@ def _contradicts_itself(order: np.ndarray, value: np.ndarray) -> bool:
     order, value = order[by_order], value[by_order]
     same = (value[1:] == value[:-1]) | (np.isnan(value[1:]) & np.isnan(value[:-1]))
     return bool(((order[1:] == order[:-1]) & ~same).any())
+
+
+def _refuse_interleaving(run: LoggedRun, points: Points) -> None:
+    """Two runs need not share a step. Steps out of order are one run's only if that is plain to see."""
+    steps = points.step[np.sort(_distinct(points.step))]
+    moves, gaps = np.diff(steps), np.diff(np.sort(steps))
+    if (moves > 0).all() or (moves < 0).all() or ((gaps[:-1] == gaps[0]).all() and gaps[-1] <= gaps[0]):
+        return
+    back = np.argmax(np.diff(points.step) < 0) + 1
+    raise ReplayError(
+        f"{run.table.place(points.line[back])}: {run.key} goes back from step {points.step[back - 1]:.0f} to "
+        f"{points.step[back]:.0f}, and its steps are unevenly spaced, so the file may hold two runs or more. "
+        "Split the file, or tell them apart with a seed or language column (--map NAME=seed). If it is one "
+        "run, sort its rows by step, less any that a resume abandoned."
+    )
 
 
 def _distinct(order: np.ndarray) -> np.ndarray:

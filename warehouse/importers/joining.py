@@ -15,20 +15,25 @@ def join(
 ) -> History:
     """`earlier` up to where `later` departs from it, then `later`. Agreeing logs only add to each other."""
     departure = _departure(earlier, later)
+    # What a resumed log repeats before it departs is sound, and so is all that came before.
+    sound = earlier if departure is None else _before(earlier, departure)
+    evidence = None
+    if departure is not None and _is_another_run(earlier, later, departure):
+        evidence = f"gives {key} other scores from {unit} {departure:.0f} on than {earlier.files[-1]} does"
+    elif _interleave(sound, later):
+        evidence = f"evaluates {key} in between the {unit}s of {earlier.files[-1]}"
+    if evidence:
+        if replace:
+            return later
+        raise ReplayError(
+            f"{later.files[0]} {evidence}, so it seems to be another run. Give it its own task, language or "
+            "seed (--task, --language, --seed, --layout), or pass --replace to discard the earlier run."
+        )
     if departure is not None:
-        if _is_another_run(earlier, later, departure):
-            if replace:
-                return later
-            raise ReplayError(
-                f"{later.files[0]} gives {key} other scores from {unit} {departure:.0f} on than "
-                f"{earlier.files[-1]} does, so it seems to be another run. Give it its own task, language or "
-                "seed (--task, --language, --seed, --layout), or pass --replace to discard the earlier run."
-            )
-        # What a resumed log repeats before it departs is sound, and so is all that came before.
         end = max(curve.at[-1] for curve in earlier.curves.values())
-        what = f"A run was resumed, and its repeated {unit}s replace the abandoned ones"
+        what = f"A log departs from its run's history, as after a resume, and replaces those {unit}s"
         notices[what].append(f"{later.files[0]} ({key}, back from {unit} {end:.0f} to {departure:.0f})")
-        earlier = _before(earlier, departure)
+        earlier = sound
     curves = dict(earlier.curves)
     for series, curve in later.curves.items():
         curves[series] = _overlaid(curves[series], curve) if series in curves else curve
@@ -61,6 +66,20 @@ def _is_another_run(earlier: History, later: History, departure: float) -> bool:
         return False
     # Two runs may well share a flat start, such as an accuracy of 0.
     return all(len(np.unique(curve.value[curve.at < departure])) < 2 for curve in curves)
+
+
+def _interleave(earlier: History, later: History) -> bool:
+    """Whether each has evaluations in the other's gaps, and no agreement shows them to be one run."""
+
+    def fills_gaps(ours: np.ndarray, theirs: np.ndarray) -> bool:
+        return not np.isin(ours[(ours > theirs[0]) & (ours < theirs[-1])], theirs).all()
+
+    for series in filter(is_evaluation, earlier.curves.keys() & later.curves.keys()):
+        old, new = earlier.curves[series], later.curves[series]
+        agreed = np.unique(old.value[np.isin(old.at, new.at)])
+        if len(agreed) < 2 and fills_gaps(old.at, new.at) and fills_gaps(new.at, old.at):
+            return True
+    return False
 
 
 def _before(history: History, end: float) -> History:

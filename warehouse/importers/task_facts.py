@@ -10,6 +10,7 @@ import duckdb
 from ..errors import ReplayError
 from ..layout import TASK_JOURNAL, task_folder
 from ..records import require_task
+from ..summary import counted
 from .names import metric_name
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,31 @@ def warn_of_lookalikes(db: duckdb.DuckDBPyConnection, task: str) -> None:
             "If they are one, spell them alike and import them under another --task.",
             task,
             " and ".join(map(repr, labels)),
+        )
+
+
+def warn_of_numbering(db: duckdb.DuckDBPyConnection, task: str) -> None:
+    """Epoch 0 may be the first one trained or the untrained model, so it cannot be renumbered."""
+    [(from_zero, from_one)] = db.execute(
+        """SELECT count(*) FILTER (first = 0), count(*) FILTER (first = 1) FROM (
+               SELECT min(epoch) AS first
+               FROM score_values JOIN run_index USING (run_id) JOIN tasks USING (task)
+               WHERE task = ? AND unit = 'epoch' AND split = 'dev' AND epoch <= 1 GROUP BY run_id)""",
+        [task],
+    ).fetchall()
+    if from_zero and from_one:
+        log.warning(
+            "In task %r, dev scores start at epoch 0 in %s and at epoch 1 in %s. If the logs count "
+            "differently, an epoch that passes from one run to another, as DevLang's does, is off by one.",
+            task,
+            counted(from_zero, "run"),
+            counted(from_one, "run"),
+        )
+    elif from_zero:
+        log.info(
+            "Task %r starts at epoch 0, and keeps that numbering. If epoch 0 was trained, as in Keras and "
+            "Lightning, a budget of 50 epochs is --rule 49, and `epochs` in a comparison is one too few.",
+            task,
         )
 
 
