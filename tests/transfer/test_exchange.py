@@ -146,3 +146,19 @@ def test_a_conflicting_or_failing_merge_changes_nothing(root, tmp_path, monkeypa
     import_logs(source, warehouse=root, replace=True)
     assert all_scores(root) == all_scores(source)
     assert len(list(root.glob("replaced/*/*/checkpoints/*"))) == 4
+
+
+@pytest.mark.parametrize(("first", "then"), [("2", "none"), ("none", "2")])
+def test_a_rule_and_no_rule_never_pass_for_each_other(first, then, root, tmp_path):
+    log, source, out = write(tmp_path / "log.csv", "epoch,dev_acc\n1,.1\n"), tmp_path / "w", tmp_path / "out"
+    import_logs(log, warehouse=source, task="t", rule=first)
+    export(out, warehouse=source)
+    import_logs(out, warehouse=root)
+    import_logs(warehouse=source, task="t", rule=then)
+    with pytest.raises(ReplayError, match=f'rule: "{then}" in the warehouse, "{first}" in'):
+        export(out, warehouse=source)
+    with pytest.raises(ReplayError, match=f'rule: "{first}" in the warehouse, "{then}" in'):
+        import_logs(source, warehouse=root)
+    export(out, warehouse=source, replace=True)
+    import_logs(out, warehouse=tmp_path / "fresh")
+    assert query(tmp_path / "fresh", "SELECT rule_epochs FROM tasks") == [(2 if then == "2" else None,)]

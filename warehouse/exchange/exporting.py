@@ -146,5 +146,5 @@ class _Update:
 
 def _says_more(ours: Definition, folder: Definition) -> bool:
     both = folder.joined(ours, ("the folder", "the warehouse"), _REMEDY)
-    facts = [(d.higher_is_better, d.record.rule_epochs, d.record.dev_languages) for d in (both, folder)]
+    facts = [(d.higher_is_better, d.record.dev_languages) for d in (both, folder)]
     return facts[0] != facts[1]

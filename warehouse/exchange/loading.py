@@ -84,7 +84,7 @@ def adopt(db: duckdb.DuckDBPyConnection, definition: Definition, source: str, re
     if ours := Definition.stored(db, definition.record.task):
         definition = ours.joined(definition, ("the warehouse", source), remedy)
         before, after = ours.record.dev_languages, definition.record.dev_languages
-        if before is not None and after is not None and before != after:
+        if after is not None and before != after:
             log.warning("The development languages of %s are now %s.", ours.record.task, ", ".join(after))
     definition.store(db)
     return definition

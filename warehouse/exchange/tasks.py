@@ -57,8 +57,6 @@ class Definition:
             dev_languages = list(dict.fromkeys([*(ours.dev_languages or []), *theirs.dev_languages]))
         record = replace(
             ours,
-            rule_epochs=ours.rule_epochs or theirs.rule_epochs,
-            rule_extend=ours.rule_extend or theirs.rule_extend,
             dev_languages=dev_languages,
             data=theirs.data | ours.data,
             versions=theirs.versions | ours.versions,
@@ -70,13 +68,13 @@ class Definition:
         return {metric: higher for metric, higher in self.higher_is_better.items() if higher is not None}
 
     def _binding(self, other: "Definition") -> dict[str, Any]:
-        """What must be equal in `other`: the settings, the unit, and whatever else both have stated."""
+        """What must be equal in `other`: the settings, unit and rule, and whatever else both have stated."""
         record, known = self.record, other._known_directions()
         return {
             "unit": record.unit,
-            "rule": [record.rule_epochs, record.rule_extend]
-            if record.rule_epochs and other.record.rule_epochs
-            else None,
+            # Having no rule is a rule too: `devset` then sees the whole curve.
+            "rule": "+".join(str(part) for part in (record.rule_epochs, record.rule_extend) if part)
+            or "none",
             "settings": record.settings,
             "data": {name: value for name, value in record.data.items() if name in other.record.data},
             "higher_is_better": {
