@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from .engine import Replayed
+from .study import Study
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,8 @@ def announce(
         log.info("%s: development runs count even if they are unfinished.", task)
 
     finished = picks.filter("finished")
+    _announce_moves(finished, study)
+    _announce_mixed_scales(finished, study)
     for (reason,), rows in finished.filter(status="no_data").group_by("reason", maintain_order=True):
         hint = ""
         if reason.startswith(f"no finite {study.reported} at") and not study.dev_only:
@@ -62,6 +65,31 @@ def announce(
             study.unit,
             how_to_extend(replayed, censored, root),
         )
+
+
+def _announce_moves(picks: pl.DataFrame, study: Study) -> None:
+    distance = (pl.col("epoch") - pl.col("asked_epoch")).abs()
+    # Half an epoch is only rounding.
+    if not (moved := picks.filter(distance > 0.5 + 1e-9)).is_empty():
+        asked, epoch = moved.select(pl.col("asked_epoch", "epoch").get(distance.arg_max())).row(0)
+        log.warning(
+            "%s: for %s, the asked %s was not evaluated, and the nearest one stands in. "
+            "The farthest is %d for %.12g.",
+            study.task, _whose(moved), study.unit, epoch, round(asked, 2),
+        )  # fmt: skip
+
+
+def _announce_mixed_scales(picks: pl.DataFrame, study: Study) -> None:
+    if not study.reports_accuracy and "f1" not in study.reported.metric.lower():
+        return
+    best = picks.group_by("run_id", "language", maintain_order=True).agg(pl.col("value").max())
+    above, within = best.filter(pl.col("value") > 1), best.filter(pl.col("value").is_between(0, 1, "right"))
+    if above.height and within.height:
+        log.warning(
+            "%s: %s is above 1 in %s, and at most 1 in %s. If percentages are mixed with fractions, "
+            "the means are wrong.",
+            study.task, study.reported, _some(above["language"]), _some(within["language"]),
+        )  # fmt: skip
 
 
 def how_to_extend(replayed: Replayed, censored: pl.DataFrame, root: Path) -> str:
@@ -90,8 +118,10 @@ def announce_pairs(summary: pl.DataFrame) -> None:
                 _some(alike["policy"]),
             )
         if "note" in rows.columns:
-            for note in rows["note"].drop_nulls().unique(maintain_order=True):
-                log.info("%s: %s.", task, note)
+            # A policy without runs has just been named.
+            noted = rows.filter(pl.col("runs") > 0).drop_nulls("note")
+            for (note,), alike in noted.group_by("note", maintain_order=True):
+                log.info("%s: for %s, %s.", task, _some(alike["policy"]), note)
 
 
 def _whose(rows: pl.DataFrame) -> str:

@@ -57,12 +57,20 @@ class Policy:
 
 def parse(specs: Iterable[Spec]) -> list[Policy]:
     """The policies in order, with ranges spelled out and repeats dropped."""
-    policies = {policy.label: policy for spec in specs for policy in _family(os.fspath(spec).strip())}
+    policies = {policy.label: policy for spec in specs for policy in _family(_text(spec))}
     if not policies:
         raise ReplayError("Name at least one policy, such as devset. `replay policies` lists them.")
     if len(policies) > MAX_POLICIES:
         raise ReplayError(f"That is {len(policies):,} policies, and the limit is {MAX_POLICIES:,}.")
     return list(policies.values())
+
+
+def _text(spec: Spec) -> str:
+    if not isinstance(spec, str | os.PathLike):
+        raise ReplayError(
+            f'Give each policy as an argument of its own, as in pick("devset", "last"), not {spec!r}.'
+        )
+    return os.fspath(spec).strip()
 
 
 def _family(spec: str) -> list[Policy]:

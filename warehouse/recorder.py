@@ -1,5 +1,6 @@
 """Recording a run from any training loop."""
 
+import logging
 import math
 import numbers
 import platform
@@ -16,6 +17,8 @@ from .errors import ReplayError
 from .layout import PHASES, Location, RunKey, locate
 from .recorder_checks import check_against_warehouse
 from .run_log import RunLog
+
+log = logging.getLogger(__name__)
 
 
 class Recorder:
@@ -51,6 +54,7 @@ class Recorder:
         check_against_warehouse(root, key, unit, directions)
         self._log = RunLog(root, key)
         self._closed = False
+        self._doubted_splits: set[str] = set()
         self._latest: int | None = None  # the last epoch recorded through this object
         try:
             if self._log.history.scores and not resume:
@@ -100,6 +104,8 @@ class Recorder:
             self._refuse_repeats(epoch, values, has_weights=snapshot is not None)
         elif self._latest is None and self.last_epoch is not None and epoch <= self.last_epoch:
             self._log.rewind(epoch)
+        for split, right in bits.items():
+            self._compare_with_accuracy(split, right, values.get(split, {}))
         name = None if checkpoint is None else str(checkpoint)
         self._log.add_epoch(epoch, values, outcomes=bits, snapshot=snapshot, checkpoint_name=name)
         self._latest = epoch
@@ -126,6 +132,20 @@ class Recorder:
             self._closed = True
             with self._log:
                 self._log.finish(status, error)
+
+    def _compare_with_accuracy(self, split: str, right: list[bool], scores: Mapping[str, float]) -> None:
+        """Only warns, and once: an error here would end the training."""
+        share, accuracy = sum(right) / len(right), scores.get("accuracy", scores.get("acc"))
+        if accuracy is None or split in self._doubted_splits:
+            return
+        # The score may be a percentage, and rounded.
+        if min(abs(accuracy - share), abs(accuracy / 100 - share)) > 0.005:
+            self._doubted_splits.add(split)
+            log.warning(
+                "%s: %s accuracy is %g, but %.1f%% of its outcomes are right. Dev-set samples and McNemar's "
+                "test use the outcomes, and will not match the scores.",
+                self._log.key, split, accuracy, 100 * share,
+            )  # fmt: skip
 
     def _refuse_repeats(
         self, epoch: int, values: Mapping[str, Mapping[str, float]], has_weights: bool

@@ -172,3 +172,25 @@ def test_runs_of_tasks_that_were_added_in_turns_stay_apart(root):
     with duckdb.connect(root / "warehouse.duckdb") as db:
         db.execute("UPDATE run_index SET task = 'one' WHERE task = 'later'")
     assert replay.pick("devlang", "devset", warehouse=root, task="one")["epoch"].to_list() == [6, 2, 2, 6]
+
+
+def test_an_epoch_that_stands_in_for_the_asked_one_is_announced(root, caplog):
+    scores = {10: 0.1, 20: 0.2}
+    add_task(root, [Run("a", scores, scores)])
+    only(root, "fixed:9.5")
+    assert "stands in" not in caplog.text
+    only(root, "fixed:1")
+    assert "stands in. The farthest is 10 for 1." in caplog.text
+
+
+def test_percentages_beside_fractions_are_pointed_out(root, caplog):
+    add_task(root, [Run("a", [41], [40]), Run("b", [0], [0])], task="fine")
+    add_task(root, [Run("a", [41], [40]), Run("b", [0.41], [0.4])], task="mixed")
+    replay.compare("devset", "last", warehouse=root)
+    [message] = [message for message in caplog.messages if "percentages" in message]
+    assert message.startswith("mixed: test/accuracy is above 1 in a, and at most 1 in b.")
+
+
+def test_policies_in_a_list_get_advice(root):
+    with pytest.raises(ReplayError, match="an argument of its own"):
+        replay.compare(["devset", "last"], warehouse=root)

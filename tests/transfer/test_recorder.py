@@ -116,3 +116,11 @@ def test_mistakes_record_nothing(epoch, arguments, message, root):
         with pytest.raises(ReplayError, match=message):
             run.record(epoch, **arguments)
     assert curve(root) == [(2, 0.5)]
+
+
+def test_outcomes_that_contradict_the_accuracy_are_pointed_out_once(root, caplog):
+    with Recorder("t", "a", warehouse=root) as run:
+        for epoch, accuracy in enumerate([0.33, 33.3, 0.9, 0.8]):
+            run.record(epoch, dev={"accuracy": accuracy}, outcomes={"dev": [True, False, False]})
+    [message] = caplog.messages
+    assert "dev accuracy is 0.9, but 33.3% of its outcomes are right" in message
