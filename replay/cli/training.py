@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -162,6 +163,9 @@ def _sweep(request: "Request", workers: int | None, cluster: str | None) -> "Swe
 
     from ..planning import devlang_epochs, rule_has_fired
 
+    # Only workers import torch, and they start after every file has been read.
+    if find_spec("torch") is None:
+        raise ModuleNotFoundError(name="torch")
     return Sweep(
         request,
         Policies(devlang_epochs, rule_has_fired),
