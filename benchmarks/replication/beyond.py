@@ -5,10 +5,9 @@ from pathlib import Path
 import polars as pl
 
 import replay
-from analysis import statistics
 from trainers.spec import load_spec
 
-from .paper import Row, interval, percent, points
+from .paper import Row, interval_of, percent, points
 
 # `last` is not among them: a run's length came from its dev set. Nor is a fixed epoch that some runs lack.
 FAMILIES = {
@@ -55,11 +54,10 @@ def _against_devlang(root: Path, picks: pl.DataFrame) -> Row:
     devlang = replay.pick("devlang", warehouse=root, task="morph").select("language", devlang="test")
     paired = picks.filter(~_IS_DEVELOPMENT).join(devlang, on="language").drop_nulls(["test", "devlang"])
     paired = paired.sort("language")
-    differences = (paired["test"] - paired["devlang"]).to_numpy()
-    enough = len(differences) >= statistics.MIN_LANGUAGES and differences.any()
+    differences = paired["test"] - paired["devlang"]
     return {
         "Other languages": paired.height,
         "Test": percent(paired.select(pl.mean("test")).item()),
-        "Δ to DevLang": points(float(differences.mean())),
-        "95% interval": interval(*statistics.bootstrap_interval(differences)) if enough else "",
+        "Δ to DevLang": points(float(differences.to_numpy().mean())),
+        "95% interval": interval_of(differences),
     }

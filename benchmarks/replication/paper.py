@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 import replay
+from analysis import statistics
 
 TASKS = {"morph": (10, 103), "norm": (9, 9), "transl": (5, 5)}  # selection and main runs of the whole study
 # The paper does not say which corpus is which; this is the likely order.
@@ -31,6 +32,12 @@ def points(value: float | None) -> str:
 
 def interval(low: float | None, high: float | None) -> str:
     return "" if low is None else f"{points(low)} to {points(high)}"
+
+
+def interval_of(differences: pl.Series) -> str:
+    if len(differences) < statistics.MIN_LANGUAGES or not differences.to_numpy().any():
+        return ""
+    return interval(*statistics.bootstrap_interval(differences.to_numpy()))
 
 
 def runs(root: Path) -> list[Row]:
@@ -85,7 +92,7 @@ def means(root: Path) -> list[Row]:
                 "DevSet": percent(theirs.select(pl.mean("devset_test")).item()),
                 "DevLang": percent(theirs.select(pl.mean("devlang_test")).item()),
                 "Δ": points(theirs.select(pl.mean("delta")).item()),
-                "95% interval": "",
+                "95% interval": interval_of(theirs["delta"]),
                 "Largest Δ": points(max(theirs["delta"], key=abs)),
                 "DevSet's correlation": "",
             },
