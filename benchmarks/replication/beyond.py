@@ -42,6 +42,16 @@ def without_a_dev_set(root: Path) -> list[Row]:
     return rows
 
 
+def neighbouring_epochs(root: Path) -> list[Row]:
+    """How much of a difference to DevLang is the luck of one epoch."""
+    devlang = replay.pick("devlang", warehouse=root, task="morph").filter(~_IS_DEVELOPMENT)["epoch"][0]
+    picks = replay.pick(f"fixed:{devlang - 2}..{devlang + 2}", warehouse=root, task="morph")
+    return [
+        {"Epoch": at_epoch["epoch"][0]} | _against_devlang(root, at_epoch)
+        for at_epoch in picks.sort("epoch").partition_by("epoch")
+    ]
+
+
 def small_dev_sets(root: Path) -> list[Row]:
     policies = {str(size): f"devset:size={size},draws=200" for size in SIZES} | {"all": "devset"}
     return [

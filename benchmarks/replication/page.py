@@ -15,10 +15,12 @@ TABLES = {
     "runs": paper.runs,
     "counts": paper.counts,
     "means": paper.means,
+    "agreement": paper.agreement,
     "norm": lambda root: paper.by_language(root, "norm"),
     "transl": lambda root: paper.by_language(root, "transl"),
     "morph": lambda root: paper.by_language(root, "morph"),
     "no-dev-set": beyond.without_a_dev_set,
+    "neighbours": beyond.neighbouring_epochs,
     "dev-size": beyond.small_dev_sets,
 }
 

@@ -76,7 +76,6 @@ def counts(root: Path) -> list[Row]:
 def means(root: Path) -> list[Row]:
     rows: list[Row] = []
     for task, ours, theirs in _comparisons(root):
-        both = _beside(root, task).join(theirs.select("language"), on="language")
         rows += [
             {
                 "Task": f"{task}, ours",
@@ -85,7 +84,6 @@ def means(root: Path) -> list[Row]:
                 "Δ": points(ours["delta"]),
                 "95% interval": interval(ours["ci_low"], ours["ci_high"]),
                 "Largest Δ": points(ours["max_delta"]),
-                "DevSet's correlation": f"{both.select(pl.corr('test', 'devset_test')).item():.3f}",
             },
             {
                 "Task": f"{task}, paper",
@@ -94,9 +92,29 @@ def means(root: Path) -> list[Row]:
                 "Δ": points(theirs.select(pl.mean("delta")).item()),
                 "95% interval": interval_of(theirs["delta"]),
                 "Largest Δ": points(max(theirs["delta"], key=abs)),
-                "DevSet's correlation": "",
             },
         ]
+    return rows
+
+
+def agreement(root: Path) -> list[Row]:
+    rows: list[Row] = []
+    for task, _, _ in _comparisons(root):
+        both = _beside(root, task)
+        of_scores, of_deltas, *epochs = both.select(
+            pl.corr("test", "devset_test"),
+            pl.corr("delta", pl.col("test_devlang") - pl.col("test")),
+            pl.mean("asked_epoch", "devset_epoch", "asked_epoch_devlang", "devlang_mean_epoch"),
+        ).row(0)
+        rows.append(
+            {
+                "Task": task,
+                "r, DevSet scores": f"{of_scores:.3f}".replace("-", "−"),
+                "r, Δ": f"{of_deltas:.2f}".replace("-", "−"),
+                "DevSet's epoch, ours / paper": "{:.1f} / {:.1f}".format(*epochs[:2]),
+                "DevLang's epoch, ours / paper": "{:.1f} / {:.1f}".format(*epochs[2:]),
+            }
+        )
     return rows
 
 
