@@ -24,6 +24,7 @@ _IS_DEVELOPMENT = pl.col("language").is_in(load_spec("morph").dev_languages or [
 
 def without_a_dev_set(root: Path) -> list[Row]:
     """Each family's best member by dev accuracy on the development languages, tested on the others."""
+    devlang = _devlang_on_others(root)
     rows = []
     for family, policies in {"DevLang": ["devlang"], **FAMILIES}.items():
         picks = replay.pick(*policies, warehouse=root, task="morph")
@@ -38,32 +39,37 @@ def without_a_dev_set(root: Path) -> list[Row]:
             policy, dev, _ = candidates.sort("dev", descending=True, maintain_order=True).row(0)
             fired = picks.filter(policy=policy, status="ok")
             chosen = {"Family": family, "Its best": policy, "Dev, development languages": percent(dev)}
-            rows.append(chosen | _against_devlang(root, fired))
+            rows.append(chosen | _against(devlang, fired))
     return rows
 
 
 def neighbouring_epochs(root: Path) -> list[Row]:
     """How much of a difference to DevLang is the luck of one epoch."""
-    devlang = replay.pick("devlang", warehouse=root, task="morph").filter(~_IS_DEVELOPMENT)["epoch"][0]
-    picks = replay.pick(f"fixed:{devlang - 2}..{devlang + 2}", warehouse=root, task="morph")
+    devlang = _devlang_on_others(root)
+    epoch = devlang["epoch"][0]
+    picks = replay.pick(f"fixed:{epoch - 2}..{epoch + 2}", warehouse=root, task="morph")
     return [
-        {"Epoch": at_epoch["epoch"][0]} | _against_devlang(root, at_epoch)
+        {"Epoch": at_epoch["epoch"][0]} | _against(devlang, at_epoch)
         for at_epoch in picks.sort("epoch").partition_by("epoch")
     ]
 
 
 def small_dev_sets(root: Path) -> list[Row]:
+    devlang = _devlang_on_others(root)
     policies = {str(size): f"devset:size={size},draws=200" for size in SIZES} | {"all": "devset"}
     return [
-        {"Dev examples": size} | _against_devlang(root, replay.pick(policy, warehouse=root, task="morph"))
+        {"Dev examples": size} | _against(devlang, replay.pick(policy, warehouse=root, task="morph"))
         for size, policy in policies.items()
     ]
 
 
-def _against_devlang(root: Path, picks: pl.DataFrame) -> Row:
-    devlang = replay.pick("devlang", warehouse=root, task="morph").select("language", devlang="test")
-    paired = picks.filter(~_IS_DEVELOPMENT).join(devlang, on="language").drop_nulls(["test", "devlang"])
-    paired = paired.sort("language")
+def _devlang_on_others(root: Path) -> pl.DataFrame:
+    return replay.pick("devlang", warehouse=root, task="morph").filter(~_IS_DEVELOPMENT)
+
+
+def _against(devlang: pl.DataFrame, picks: pl.DataFrame) -> Row:
+    paired = picks.join(devlang.select("language", devlang="test"), on="language")
+    paired = paired.drop_nulls(["test", "devlang"]).sort("language")
     differences = paired["test"] - paired["devlang"]
     return {
         "Other languages": paired.height,

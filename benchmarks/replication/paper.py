@@ -99,7 +99,7 @@ def means(root: Path) -> list[Row]:
 
 def agreement(root: Path) -> list[Row]:
     rows: list[Row] = []
-    for task, _, _ in _comparisons(root):
+    for task in TASKS:
         both = _beside(root, task)
         of_scores, of_deltas, *epochs = both.select(
             pl.corr("test", "devset_test"),
