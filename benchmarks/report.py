@@ -1,6 +1,6 @@
-"""The report's size, and the time to write it and to open it: at the paper's size, and far above.
+"""The report's size, and the time to write it and to open it: on the bundled curves, and on 20,000 runs.
 
-python -m benchmarks.report [--keep DIR] [--only paper|large]
+python -m benchmarks.report [--keep DIR] [--only paper|large] [--repeats N]
 """
 
 import argparse
@@ -11,72 +11,47 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from statistics import median
 
 from playwright.sync_api import sync_playwright
 
+import replay
 from warehouse.database import writing
 
 CHROMIUM_FLAGS = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
-
-
-class Task(NamedTuple):
-    name: str
-    languages: int
-    seeds: int
-    shortest: int
-    longest: int
-    dev_examples: int  # with per-example outcomes; 0 for none
-
-
-STUDIES = {
-    "paper": [
-        Task("morph", 103, 1, 300, 900, 100),
-        Task("norm", 9, 1, 50, 50, 6000),
-        Task("transl", 5, 1, 20, 20, 1000),
-    ],
-    "large": [Task("large", 4000, 5, 500, 500, 0)],
-}
 TARGETS = {"paper": "under 10 MB; written in 5 s; usable in 3 s", "large": "opens"}
+MEASURES = ("written, s", "CPU, s", "usable, s", "all drawn, s", "slider, ms")
 
 
-def build(root: Path, tasks: list[Task]) -> None:
+def build_large(root: Path) -> None:
     """Noisy curves that rise to a plateau. Hashes stand in for random numbers, so every build is the same."""
     with writing(root) as db:
-        db.execute("CREATE TEMP MACRO chance(key) AS hash(key) % 100003 / 100003")
-        for name, languages, seeds, shortest, longest, examples in tasks:
-            lengths = (longest - shortest) // 100 + 1
-            db.execute(
-                f"""
-                INSERT INTO tasks (task) VALUES ('{name}');
-                INSERT INTO metrics VALUES ('{name}', 'accuracy', true);
-                INSERT INTO run_index (task, language, seed, phase, status, origin)
-                SELECT '{name}', 'language-' || language, seed, 'main', 'complete', 'import'
-                FROM range({languages}) AS l(language), range({seeds}) AS s(seed) ORDER BY ALL;
+        db.execute(
+            """
+            CREATE TEMP MACRO chance(key) AS hash(key) % 100003 / 100003;
+            INSERT INTO tasks (task) VALUES ('large');
+            INSERT INTO metrics VALUES ('large', 'accuracy', true);
+            INSERT INTO run_index (task, language, seed, phase, status, origin)
+            SELECT 'large', 'language-' || language, seed, 'main', 'complete', 'import'
+            FROM range(4000) AS l(language), range(5) AS s(seed) ORDER BY ALL;
 
-                CREATE OR REPLACE TEMP VIEW points AS
-                SELECT run_id, epoch, (0.15 + 0.7 * chance(language))
-                       * (1 - exp(-epoch / ({shortest} * (0.08 + 0.2 * chance(language || 'pace')))))
-                       * (1 - 0.08 * chance(run_id || '/' || epoch)) AS skill
-                FROM (SELECT *, unnest(range(1, 1 + {shortest}
-                                       + 100 * (hash(language) % {lengths})::INT)) AS epoch
-                      FROM run_index WHERE task = '{name}');
-                INSERT INTO score_values
-                SELECT run_id, split, 'accuracy', epoch,
-                       round(skill * (0.97 + 0.06 * chance(run_id || split || epoch)), 3)
-                FROM points, (VALUES ('dev'), ('test')) AS splits(split) ORDER BY split, run_id, epoch;
-                INSERT INTO outcomes
-                SELECT run_id, split, epoch,
-                       string_agg((chance(hash(run_id, split, example)) < skill
-                           + 0.3 * (chance(hash(run_id, epoch, split, example)) - 0.5))::INT,
-                           '' ORDER BY example)::BIT
-                FROM points, (VALUES ('dev'), ('test')) AS splits(split), range({examples}) AS e(example)
-                GROUP BY ALL
-                """
-            )
+            CREATE TEMP VIEW points AS
+            SELECT run_id, epoch, (0.15 + 0.7 * chance(language))
+                   * (1 - exp(-epoch / (40 + 100 * chance(language || 'pace'))))
+                   * (1 - 0.08 * chance(run_id || '/' || epoch)) AS skill
+            FROM run_index, range(1, 501) AS e(epoch);
+            INSERT INTO score_values
+            SELECT run_id, split, 'accuracy', epoch,
+                   round(skill * (0.97 + 0.06 * chance(run_id || split || epoch)), 3)
+            FROM points, (VALUES ('dev'), ('test')) AS splits(split) ORDER BY split, run_id, epoch
+            """
+        )
+
+
+STUDIES = {"paper": lambda root: replay.import_logs(warehouse=root, bundled=True), "large": build_large}
 
 
 def write(root: Path, output: Path) -> tuple[float, float]:
@@ -119,24 +94,19 @@ def main() -> None:
         "--keep", type=Path, help="keep the warehouses and reports in this folder, and reuse them"
     )
     parser.add_argument("--only", choices=STUDIES)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    print("study    runs    MB  write s  CPU s  usable s  all drawn s  slider ms  target")
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).absolute()
         for name in [options.only] if options.only else STUDIES:
             root, output = folder / name, folder / f"{name}.html"
             if not root.exists():
-                build(root, STUDIES[name])
-            wall, cpu = write(root, output)
-            usable, drawn, move = browse(output)
-            runs, size = (
-                sum(task.languages * task.seeds for task in STUDIES[name]),
-                output.stat().st_size / 1e6,
-            )
-            print(
-                f"{name:6} {runs:6} {size:5.1f} {wall:8.1f} {cpu:6.1f} {usable:9.1f} {drawn:12.1f} "
-                f"{move:10.0f}  {TARGETS[name]}"
-            )
+                STUDIES[name](root)
+            times = [(*write(root, output), *browse(output)) for _ in range(options.repeats)]
+            runs = replay.sql("SELECT count(*) FROM runs WHERE phase = 'main'", root).item()
+            print(f"{name}: {runs:,} runs, {output.stat().st_size / 1e6:.1f} MB. Target: {TARGETS[name]}")
+            for label, taken in zip(MEASURES, zip(*times, strict=True), strict=True):
+                print(f"  {label:14} median {median(taken):5.1f}, from {min(taken):.1f} to {max(taken):.1f}")
 
 
 if __name__ == "__main__":

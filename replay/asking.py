@@ -54,7 +54,7 @@ def task_runs(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queri
         span = (first, last) if count and last - first + 1 == count else None
         yield replace(queries, languages=sorted(languages or []), run_span=span)
     finally:
-        db.execute("DROP TABLE task_runs; DROP TABLE IF EXISTS asked")
+        db.execute("DROP TABLE task_runs; DROP TABLE IF EXISTS asked; DROP TABLE IF EXISTS dev_orders")
 
 
 def asked_sql(db: duckdb.DuckDBPyConnection, queries: Queries, position: int, policy: Policy) -> str:
@@ -69,9 +69,14 @@ def ask(db: duckdb.DuckDBPyConnection, queries: Queries, policies: Sequence[Poli
     if fixed:
         db.execute(f"{command} {_fixed_family(db, queries, fixed)}")
         command = "INSERT INTO asked"
+    shuffled = None
     for position, policy in enumerate(policies):
         if position in fixed:
             continue
+        # Shuffling a large dev set takes longer than the policy, so a range of sizes does it once.
+        if policy.subsamples and (orders := queries.dev_orders(policy, policies)) != shuffled:
+            db.execute(f"CREATE OR REPLACE TEMP TABLE dev_orders AS {orders}")
+            shuffled = orders
         query = asked_sql(db, queries, position, policy)
         if policy.file.reads("list_reduce"):
             db.execute(_GROUP_IN_HASH_TABLES)

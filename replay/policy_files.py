@@ -81,8 +81,9 @@ class PolicyFile:
         return any(word.lower() in columns for word in sql_text.find(self.sql, "word", "quoted"))
 
 
-def built_in_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.sql") if "." not in path.stem)
+@cache
+def built_in_names() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in FOLDER.glob("*.sql") if "." not in path.stem))
 
 
 @cache

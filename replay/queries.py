@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from .specs import Policy
 from .sql_text import Expression, Value, fill, literal, nested, with_steps
@@ -32,7 +33,8 @@ def _step(name: str) -> str:
 class Queries:
     """The SQL for one study. Each query reads the results of those above it under their names.
 
-    With `shortcuts`, built-in policies take a fast path. Without, they run exactly as a user's would.
+    With `shortcuts`, built-in policies take a fast path, and `dev_orders` is a table that the caller fills.
+    Without, they run exactly as a user's would.
     """
 
     study: Study
@@ -60,13 +62,23 @@ class Queries:
         if policy.subsamples:
             self._require_accuracy(policy)
             steps["whole_curves"] = self._filled("curves", direction=direction)
+            if not self.shortcuts:
+                steps["dev_orders"] = self.dev_orders(policy, [policy])
+            steps["dev_samples"] = self._filled("dev_samples", **values)
             steps["curves"] = self._filled("subsampled_curves", **values)
         elif lean:
             sql = sql.replace(_ALL_RUNS, _ALL_RUNS_QUICKLY)
             steps["curves"] = self._filled("lean_curves", direction=direction, in_task=self._in_task())
         else:
             steps["curves"] = self._filled("curves", direction=direction)
-        return with_steps(steps.items(), f"FROM ({nested(sql)})")
+        return with_steps(steps.items(), f"FROM ({nested(sql)})", once={"dev_samples"})
+
+    def dev_orders(self, policy: Policy, among: Sequence[Policy]) -> str:
+        """What `policy` samples from. It is the same query for all `among` with its seed and draws."""
+        own = self._values(policy, direction=1)
+        others = (self._values(other, direction=1) for other in among if other.subsamples)
+        alike = [other for other in others if all(other[name] == own[name] for name in ("seed", "draws"))]
+        return self._filled("dev_orders", **own | {"size": max(cast(int, other["size"]) for other in alike)})
 
     def asked(self, position: int | Expression, policy: Policy, answers: str, columns: Sequence[str]) -> str:
         """A policy's answers in the one shape that `picks` reads."""

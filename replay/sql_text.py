@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 
 
 class Expression(str):
@@ -64,7 +64,12 @@ def nested(sql: str) -> str:
     return "\n" + (sql.strip() if spans_lines else textwrap.indent(sql.strip(), "    ")) + "\n"
 
 
-def with_steps(steps: Iterable[tuple[str, str]], query: str) -> str:
-    """`query` after named steps. Each is inlined where it is read, so that no copy of the curves is made."""
-    named = ",\n".join(f"{name} AS NOT MATERIALIZED ({nested(sql)})" for name, sql in steps)
+def with_steps(steps: Iterable[tuple[str, str]], query: str, once: Container[str] = ()) -> str:
+    """`query` after named steps. Each is inlined where it is read, so that no copy of the curves is made.
+
+    Those named in `once` are small and slow to compute, so they are kept.
+    """
+    named = ",\n".join(
+        f"{name} AS {'' if name in once else 'NOT '}MATERIALIZED ({nested(sql)})" for name, sql in steps
+    )
     return f"WITH {named}\n{query}"

@@ -28,8 +28,8 @@ def gather(
             GROUP BY ALL"""
     ).fetchall()
     # Every dev set must be able to give every size, or the points would be means over different languages.
-    smallest = min((examples for examples, _ in dev_sets), default=0)
-    possible = [size for size in SIZES if size < smallest]
+    lengths = [examples for examples, _ in dev_sets] or [0]
+    possible = [size for size in SIZES if size <= min(lengths) and size < max(lengths)]
     if not possible:
         return None
     sizes = report.spread(possible[1:] if len(possible) > MAX_SIZES else possible, MAX_SIZES)

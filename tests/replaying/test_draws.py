@@ -1,5 +1,6 @@
 """Subsampled dev sets, and draws of development languages."""
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -78,3 +79,30 @@ def test_compare_reports_the_spread_of_the_mean_over_draws(root):
     add_task(root, [judged("a"), Run("b", [1, 0, 0], [0.5] * 3, outcomes={"dev": ["1111", "0000", "0000"]})])
     baseline, drawn = replay.compare("devset", "devset:size=1,draws=1000", warehouse=root)["draw_sd"]
     assert (baseline, drawn) == (None, pytest.approx(0.125**0.5 / 2, abs=0.015))
+
+
+def test_sizes_asked_together_draw_as_they_do_alone_and_in_the_shown_sql(root, cli):
+    add_task(root, [judged("a"), judged("b", ["100000", "011100", "000011"])])
+    specs = [
+        f"devset:size={n},{rest}" for n in (1, 3, 5) for rest in ("draws=9", "draws=9,seed=4", "draws=6")
+    ]
+    together = replay.pick(*specs, warehouse=root).sort("policy", "language")
+    alone = pl.concat([replay.pick(spec, warehouse=root) for spec in specs]).sort("policy", "language")
+    assert together.equals(alone)
+    with duckdb.connect(root / "warehouse.duckdb", read_only=True) as db:
+        shown = pl.DataFrame(db.sql(cli("pick", *specs, "--show-sql").out))
+    means = shown.group_by("policy", "language").agg(pl.mean("test")).sort("policy", "language")
+    assert means["test"].to_list() == pytest.approx(together["test"].to_list())
+
+
+@pytest.mark.parametrize("size", [1, 2, 8, 9, 19])
+def test_a_sample_has_exactly_its_size(root, size):
+    """Each epoch gets one example right, so the epochs that score are the sample."""
+    outcomes = ["0" * at + "1" + "0" * (18 - at) for at in range(19)]
+    add_task(root, [Run("a", [1 / 19] * 19, ramp(19), outcomes={"dev": outcomes})])
+    policy = root / "count.sql"
+    policy.write_text(
+        "-- trait: own dev set\nSELECT run_id, count(*) FILTER (dev > 0) AS epoch FROM curves GROUP BY run_id"
+    )
+    picks = replay.pick(f"{policy}:size={size},draws=40", warehouse=root)
+    assert picks.select("epoch", "epoch_sd").row(0) == (size, 0)
