@@ -22,6 +22,14 @@ CHROMIUM_FLAGS = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
+# Timed in the page, from the start of navigation, since Playwright notices up to a second late.
+STOPWATCH = """
+window.milestones = ["#differences .bars", "body[aria-busy=false]"].map(async (selector) => {
+    while (!document.querySelector(selector)) await new Promise(requestAnimationFrame);
+    await new Promise((resume) => setTimeout(resume));  // until the frame is painted
+    return performance.now() / 1000;
+});
+"""
 TARGETS = {"paper": "under 10 MB; written in 5 s; usable in 3 s", "large": "opens"}
 MEASURES = ("written, s", "CPU, s", "usable, s", "all drawn, s", "slider, ms")
 
@@ -68,12 +76,9 @@ def browse(output: Path) -> tuple[float, float, float]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": 1366, "height": 768})
-        start = time.perf_counter()
+        page.add_init_script(STOPWATCH)
         page.goto(output.as_uri())
-        page.wait_for_selector("#differences .bars", state="attached", timeout=120_000)
-        usable = time.perf_counter() - start
-        page.wait_for_selector("body[aria-busy=false]", timeout=120_000)
-        drawn = time.perf_counter() - start
+        usable, drawn = page.evaluate("Promise.all(milestones)")
         move = page.evaluate(
             """async () => {
                 const start = performance.now();
