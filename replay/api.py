@@ -1,5 +1,6 @@
 """The Python API. Each function loads what it needs when called, so that `import replay` stays quick."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -60,16 +61,16 @@ def compare(
     from warehouse.errors import ReplayError
     from warehouse.layout import locate
 
-    from . import comparing, engine, notices, specs, study
+    from . import comparing, notices, specs, study
 
     if by not in ("task", "language"):
         raise ReplayError(f"`by` is 'task' or 'language', not {by!r}.")
     parsed = specs.parse(policies)
-    tabulate = comparing.summary if by == "task" else comparing.by_language
     with reading(warehouse) as db:
         studies = study.studies(db, task, metric, select_on)
-        replayed = engine.replay_all(db, studies, parsed, include_unfinished=include_unfinished)
-        table = pl.concat(tabulate(db, one, include_unfinished=include_unfinished) for one in replayed)
+        replayed = comparing.replay_all(db, studies, parsed, include_unfinished=include_unfinished)
+        tabulate = comparing.summary if by == "task" else partial(comparing.by_language, db)
+        table = pl.concat(tabulate(one, include_unfinished=include_unfinished) for one in replayed)
     for one in replayed:
         notices.announce(one, locate(warehouse), comparing=True, include_unfinished=include_unfinished)
     notices.announce_pairs(table)

@@ -1,7 +1,6 @@
 """Comparing replayed policies, on one open connection."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 import duckdb
 import polars as pl
@@ -10,18 +9,29 @@ from . import engine, specs
 from .engine import Replayed
 from .own_analysis import comparison
 from .sql_text import literal
+from .study import Study
 
 
-def with_regret(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> Replayed:
-    """Adds the column `oracle` to the picks: the best reported score of each run."""
-    if "oracle" in replayed.picks.columns:
-        return replayed
-    best = engine.replay(db, replayed.study, specs.parse(["oracle"])).picks.select("run_id", oracle="value")
-    return replace(replayed, picks=replayed.picks.join(best, on="run_id", how="left", maintain_order="left"))
+def replay_all(
+    db: duckdb.DuckDBPyConnection,
+    studies: Iterable[Study],
+    policies: Sequence[specs.Policy],
+    *,
+    include_unfinished: bool = False,
+) -> list[Replayed]:
+    """The picks that the other functions here take. They have the column `oracle`: each run's best score."""
+    labels = [policy.label for policy in policies]
+    asked = policies if "oracle" in labels else [*policies, *specs.parse(["oracle"])]
+    results = []
+    for one in engine.replay_all(db, studies, asked, include_unfinished=include_unfinished):
+        best = one.picks.filter(policy=pl.lit("oracle")).select("run_id", oracle="value")
+        picks = one.picks.filter(pl.col("policy").is_in(labels))
+        picks = picks.join(best, on="run_id", how="left", maintain_order="left")
+        results.append(Replayed(one.study, policies, picks))
+    return results
 
 
 def summary(
-    db: duckdb.DuckDBPyConnection,
     replayed: Replayed,
     labels: Sequence[str] | None = None,
     *,
@@ -29,7 +39,7 @@ def summary(
 ) -> pl.DataFrame:
     """A row per policy, as `replay compare` gives it. The first of `labels` is the baseline."""
     labels = labels or [policy.label for policy in replayed.policies]
-    picks = _comparable(with_regret(db, replayed), include_unfinished)
+    picks = _comparable(replayed, include_unfinished)
     return _labelled(comparison.summarize(picks, labels, replayed.study.higher_is_better), replayed)
 
 
@@ -42,7 +52,7 @@ def by_language(
 ) -> pl.DataFrame:
     """A row per language and policy, as `replay compare --by language` gives it."""
     labels = labels or [policy.label for policy in replayed.policies]
-    picks = _with_outcomes(db, _comparable(with_regret(db, replayed), include_unfinished), replayed)
+    picks = _with_outcomes(db, _comparable(replayed, include_unfinished), replayed)
     return _labelled(comparison.by_language(picks, labels, replayed.study.higher_is_better), replayed)
 
 

@@ -43,7 +43,7 @@ class Gatherer:
         self, db: duckdb.DuckDBPyConnection, replayed: engine.Replayed, include_unfinished: bool
     ) -> None:
         self.db, self.include_unfinished = db, include_unfinished
-        self.replayed = comparing.with_regret(db, replayed)
+        self.replayed = replayed
         self.study = replayed.study
         self.labels = [policy.label for policy in replayed.policies]
         self.runs = self.replayed.picks.select("run_id", "language", "seed").unique().sort("language", "seed")
@@ -98,7 +98,7 @@ class Gatherer:
     def _against(self, baseline: str) -> report.Comparison:
         labels = [baseline, *(label for label in self.labels if label != baseline)]
         return report.Comparison(
-            comparing.summary(self.db, self.replayed, labels, include_unfinished=self.include_unfinished),
+            comparing.summary(self.replayed, labels, include_unfinished=self.include_unfinished),
             comparing.by_language(self.db, self.replayed, labels, include_unfinished=self.include_unfinished),
         )
 
