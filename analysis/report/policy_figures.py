@@ -88,17 +88,25 @@ def dev_size(task: TaskResults) -> Figure:
         {
             "type": "scatter",
             "mode": "lines+markers",
-            "name": f"devset on a sample (mean ± s.d. of {task.dev_sizes.draws} draws)",
+            "name": f"devset on a sample (mean ± s.d. of {task.dev_sizes.draws} draws)"
+            + "<br>open: some draws are exhausted" * (points["exhausted"].sum() > 0),
             "x": sizes,
             "y": measure.plotted(points["value"]),
             "error_y": {"array": measure.plotted(points["draw_sd"]), "thickness": 1.2, "width": 4},
-            "marker": {"color": own.colour, "size": 8},
+            "line": {"color": own.colour},
+            "marker": {
+                "color": own.colour,
+                "size": 12,
+                "symbol": ["circle-open" if count else "circle" for count in points["exhausted"]],
+                "line": {"color": own.colour, "width": 2},
+            },
             "hoverinfo": "text",
             "hovertext": [
                 style.hover(
                     row["policy"],
                     f"{measure.name}: {measure.score(row['value'])} ± {measure.number(row['draw_sd'])}",
                     f"over {counted(row['runs'], 'run')}",
+                    f"{row['exhausted']:,} with an exhausted draw" * (row["exhausted"] > 0),
                 )
                 for row in points.iter_rows(named=True)
             ],

@@ -62,6 +62,19 @@ def test_dev_sizes_equal_compare(written, study):
     assert drawn["error_y"]["array"] == pytest.approx(list(100 * expected["draw_sd"][1:]), abs=1e-3)
 
 
+def test_dev_sizes_mark_exhausted_draws(root):
+    """Where epoch 2 wins in a sample, which takes most of it, the rule wants an epoch 3."""
+    outcomes = {"dev": ["1" * 10 + "0", "0" * 10 + "1"]}
+    add_task(root, [Run("a", [10 / 11, 1 / 11], ramp(2), outcomes=outcomes)], rule=(2, 1))
+    outcomes = {"dev": ["1" * 8 + "000", "0" * 8 + "111"]}
+    add_task(root, [Run("a", [8 / 11, 3 / 11], ramp(2), outcomes=outcomes)], rule=(2, 1), task="u")
+    never, when_small = (replay.figure("dev-size", "devset", warehouse=root, task=t).data[0] for t in "tu")
+    assert never.x == when_small.x == (2, 5, 10)
+    assert never.marker.symbol == ("circle",) * 3
+    assert when_small.marker.symbol == ("circle-open", "circle-open", "circle")
+    assert ["exhausted" in text for text in when_small.hovertext] == [True, True, False]
+
+
 def test_costs_equal_compare(written, study):
     _, *points = views(written)["cost/0/0"]["figure"]["data"]
     expected = replay.compare(*POLICIES, warehouse=study, task=TASK)
