@@ -16,6 +16,7 @@ TABLES = {
     "counts": paper.counts,
     "means": paper.means,
     "agreement": paper.agreement,
+    "dev-file": paper.by_dev_file,
     "norm": lambda root: paper.by_language(root, "norm"),
     "transl": lambda root: paper.by_language(root, "transl"),
     "morph": lambda root: paper.by_language(root, "morph"),
