@@ -58,6 +58,36 @@ def test_lightning_records_dev_and_test_across_a_resume(interval, positions, roo
     assert curve(tmp_path / "documented", "test", "loss") == [(0, pytest.approx(2 + 0.8**4))]
 
 
+@pytest.mark.parametrize("how", ["each step", "each epoch", "both", "own hook"])
+def test_lightning_records_each_epochs_mean_training_loss(how, root, tmp_path):
+    lightning = pytest.importorskip("lightning.pytorch")
+    from warehouse.callbacks.lightning import ReplayCallback
+
+    class Counter(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.zeros(()))
+
+        def training_step(self, batch):
+            if how != "own hook":
+                when = {"on_step": how != "each epoch", "on_epoch": how != "each step"}
+                self.log("train_loss", 10 * self.current_epoch + batch.mean(), **when)
+            return self.weight**2
+
+        def on_train_epoch_end(self):
+            if how == "own hook":
+                self.log("train_loss", 10.0 * self.current_epoch + 3)
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), lr=0.1)
+
+    lightning.Trainer(
+        max_epochs=3, callbacks=[ReplayCallback("t", "a", warehouse=root)], accelerator="cpu", logger=False,
+        default_root_dir=tmp_path, enable_progress_bar=False, enable_model_summary=False,
+    ).fit(Counter(), torch.utils.data.DataLoader(torch.tensor([1.0, 2.0, 6.0])))  # fmt: skip
+    assert curve(root, "train", "loss") == [(0, 3), (1, 13), (2, 23)]
+
+
 def test_transformers_records_what_its_own_log_holds(root, tmp_path, monkeypatch):
     transformers = pytest.importorskip("transformers")
     from warehouse.callbacks.transformers import ReplayCallback

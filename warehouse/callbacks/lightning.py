@@ -1,13 +1,34 @@
 """Recording a Lightning run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
+from torch import Tensor
 
 from ..importers.names import Vocabulary
 from ..recorder import Recorder
+
+
+class _BatchMeans:
+    """Unless a score is logged with `on_epoch=True`, Lightning keeps only its last batch's value."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, tuple[Tensor, int, Tensor]] = {}  # sum, count and last value
+
+    def add(self, logged: Mapping[str, Tensor]) -> None:
+        for name, value in logged.items():
+            total, count, _ = self._seen.get(name, (0.0, 0, None))
+            self._seen[name] = (total + value.float(), count + 1, value.clone())
+
+    def of_epoch(self, logged: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """A score that changed after the last batch is the epoch's own. Any other is averaged here."""
+        return dict(logged) | {
+            name: total / count
+            for name, (total, count, last) in self._seen.items()
+            if name in logged and last.item() == logged[name].item()
+        }
 
 
 class ReplayCallback(Callback):
@@ -31,6 +52,8 @@ class ReplayCallback(Callback):
         self._splits, self._weights = splits, weights
         self._recorder: Recorder | None = None
         self._unit = "epoch"
+        self._batches = _BatchMeans()
+        self._ended_at: int | None = None
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         once_an_epoch = isinstance(trainer.val_check_interval, float) and trainer.val_check_interval == 1
@@ -42,20 +65,36 @@ class ReplayCallback(Callback):
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if self._recorder and not trainer.sanity_checking:
-            scores = {split: found for split, found in self._scores(trainer).items() if split != "train"}
+            scores = self._scores(trainer.callback_metrics)
+            scores.pop("train", None)
             weights = module.state_dict() if self._weights else None
             self._recorder.record(self._position(trainer), weights=weights, **scores)
 
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if self._recorder:
+            self._batches.add(trainer.callback_metrics)
+
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        # Only now, after validation, has Lightning averaged the epoch's training scores.
-        if self._recorder and (train := self._scores(trainer).get("train")):
-            self._recorder.record(self._position(trainer), train=train)
+        # The module's own hook of this name runs later and may log too, so recording waits for the next hook.
+        self._ended_at = self._position(trainer)
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._record_training(trainer)
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self._record_training(trainer)
         self._finish(None)
 
     def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
+        self._record_training(trainer)
         self._finish(exception)
+
+    def _record_training(self, trainer: Trainer) -> None:
+        if self._recorder and self._ended_at is not None:
+            scores = self._scores(self._batches.of_epoch(trainer.callback_metrics))
+            if "train" in scores:
+                self._recorder.record(self._ended_at, train=scores["train"])
+        self._batches, self._ended_at = _BatchMeans(), None
 
     def _finish(self, error: BaseException | None) -> None:
         if self._recorder:
@@ -68,8 +107,7 @@ class ReplayCallback(Callback):
     def _position(self, trainer: Trainer) -> int:
         return int(trainer.current_epoch if self._unit == "epoch" else trainer.global_step)
 
-    def _scores(self, trainer: Trainer) -> dict[str, dict[str, Any]]:
-        logged = trainer.callback_metrics
+    def _scores(self, logged: Mapping[str, Tensor]) -> dict[str, dict[str, Any]]:
         bare = {name: re.sub(r"/dataloader_idx_\d+", "", name) for name in logged}
         series = Vocabulary({}).series((None, name) for name in bare.values())
         scores: dict[str, dict[str, Any]] = {}
