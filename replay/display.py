@@ -12,12 +12,12 @@ _PICKS = (
     "score_sd", "draws", "status", "checkpoint", "reason",
 )  # fmt: skip
 _BY_TASK = (
-    "task", "policy", "runs", "dev", "test", "draw_sd", "delta", "ci_low", "ci_high", "p_value", "max_delta",
-    "better", "equal", "worse", "regret", "epochs", "left_out", "exhausted",
+    "task", "policy", "runs", "dev", "test", "draw_sd", "baseline_score", "delta", "ci_low", "ci_high",
+    "p_value", "max_delta", "better", "equal", "worse", "regret", "epochs", "left_out", "exhausted",
 )  # fmt: skip
 _BY_LANGUAGE = (
-    "task", "language", "policy", "runs", "dev", "test", "seed_sd", "draw_sd", "epoch", "delta", "gained",
-    "lost", "mcnemar_p", "regret", "left_out", "exhausted",
+    "task", "language", "policy", "runs", "dev", "test", "seed_sd", "draw_sd", "epoch", "baseline_score",
+    "delta", "gained", "lost", "mcnemar_p", "regret", "left_out", "exhausted",
 )  # fmt: skip
 _AGAINST_BASELINE = ("delta", "max_delta", "better", "equal", "worse")
 _ALWAYS_SHOWN = ("task", "policy", "runs", "epoch", "status")
@@ -25,23 +25,34 @@ _ALWAYS_SHOWN = ("task", "policy", "runs", "epoch", "status")
 
 def picks(frame: pl.DataFrame) -> pl.DataFrame:
     status = pl.when("finished").then("status").otherwise(pl.col("status") + ", unfinished")
-    return _tidied(frame.with_columns(pl.col("asked_epoch", "epoch_sd").round(2), status=status), _PICKS)
+    frame = frame.with_columns(pl.col("asked_epoch", "epoch_sd").round(2), status=status)
+    return _tidied(_whole_if_possible(frame, "asked_epoch"), _PICKS)
 
 
 def comparison(frame: pl.DataFrame) -> pl.DataFrame:
     """For a table by task or by language."""
     is_compared = pl.col("policy") != pl.col("baseline")
+    # Over fewer runs, `delta` is not the difference from the score in the baseline's own row.
+    group = [name for name in ("task", "language") if name in frame.columns]
+    fewer_runs = pl.col("runs") < pl.col("runs").max().over(group)
     frame = frame.with_columns(
+        pl.when(fewer_runs).then("baseline_score"),
         pl.col("epochs").round(1),
         *(pl.when(pl.col(name) > 0).then(name) for name in ("left_out", "exhausted")),
         *(pl.when(is_compared).then(name) for name in _AGAINST_BASELINE if name in frame.columns),
     )
     if "language" not in frame.columns:
-        return _tidied(frame, _BY_TASK)
+        return _tidied(_whole_if_possible(frame, "epochs"), _BY_TASK)
     frame = frame.with_columns(pl.col("epoch").round(2))
     if 0 < frame["policy"].n_unique() <= _MOST_POLICIES_SIDE_BY_SIDE:
         return _side_by_side(frame)
-    return _tidied(frame, _BY_LANGUAGE)
+    return _tidied(_whole_if_possible(frame, "epoch"), _BY_LANGUAGE)
+
+
+def _whole_if_possible(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Epoch 1.0 would otherwise be printed as a score is."""
+    whole = frame[name].cast(pl.Int64, strict=False)
+    return frame.with_columns(whole) if whole.eq_missing(frame[name]).all() else frame
 
 
 def _marked(frame: pl.DataFrame) -> pl.DataFrame:
@@ -82,6 +93,8 @@ def _side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
                 row |= {f"delta{which}": pick["delta"], f"mcnemar_p{which}": pick["mcnemar_p"]}
             flagged = {"left out": pick["left_out"], "exhausted": pick["exhausted"]}
             remarks += [f"{policy}: {runs} {flag}" for flag, runs in flagged.items() if runs]
+            if pick["baseline_score"] is not None:
+                remarks.append(f"{pick['baseline']} has {pick['baseline_score']:.4g} on the runs of {policy}")
         rows.append(row | {"remarks": "; ".join(remarks) or None})
     return pl.DataFrame([column for column in pl.DataFrame(rows, infer_schema_length=None) if column.count()])
 

@@ -65,6 +65,14 @@ def announce(
             study.unit,
             how_to_extend(replayed, censored, root),
         )
+        scored = finished.drop_nulls("value")["policy"].implode()
+        if comparing and (partly := censored.filter(pl.col("policy").is_in(scored))).height:
+            log.warning(
+                "%s: for %s, the runs that remain are no random sample, since they are those that trained "
+                "long enough. Their difference may not hold for the rest.",
+                task,
+                _some(partly["policy"]),
+            )
 
 
 def _announce_moves(picks: pl.DataFrame, study: Study) -> None:
@@ -126,6 +134,12 @@ def announce_pairs(summary: pl.DataFrame) -> None:
 
 def _whose(rows: pl.DataFrame) -> str:
     runs = rows["run_id"].n_unique()
+    each = (
+        rows.group_by("policy", maintain_order=True).len().sort("len", descending=True, maintain_order=True)
+    )
+    if (each["len"] < runs).any():
+        counts = each.select(pl.format("{} in {}", "policy", "len")).to_series()
+        return f"{_some(counts)}, {runs} runs in all ({_some(rows['language'])})"
     return f"{_some(rows['policy'])} in {runs} run{'s' * (runs != 1)} ({_some(rows['language'])})"
 
 

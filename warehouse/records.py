@@ -39,6 +39,8 @@ def read_tasks(db: duckdb.DuckDBPyConnection) -> dict[str, TaskRecord]:
 
 def require_task(db: duckdb.DuckDBPyConnection, task: str) -> TaskRecord:
     tasks = read_tasks(db)
+    if not isinstance(task, str):
+        raise ReplayError(f"Name one task, not {task!r}. The warehouse has: {', '.join(tasks) or 'none'}.")
     if task not in tasks:
         raise ReplayError(f"There is no task {task!r}. The warehouse has: {', '.join(tasks) or 'none'}.")
     return tasks[task]

@@ -44,6 +44,8 @@ def of_pair(pair: Pair) -> Verdict:
         )
     if row["left_out"]:
         cautions.insert(0, f"{row['left_out']:,} of {counted(task.runs, 'run')} left out.")
+    if _is_cut_short(pair):
+        cautions.append("The runs that remain trained long enough, so they are no random sample.")
     scores = (
         f"{pair.ours.name} scores {measure.score(row[task.score_column])} and "
         f"{pair.theirs.name} {measure.score(row['baseline_score'])}: "
@@ -81,17 +83,23 @@ def _is_clear(pair: Pair) -> bool:
     return row["p_value"] < 1 - statistics.CONFIDENCE and (row["ci_low"] > 0 or row["ci_high"] < 0)
 
 
+def _is_cut_short(pair: Pair) -> bool:
+    censored = pair.task.picks.filter("finished", status="censored")["policy"]
+    return pair.baseline in censored or pair.policy in censored
+
+
 def _headline(pair: Pair) -> str:
     task, row = pair.task, pair.summary
+    scope = f" in {row['runs']:,} of {counted(task.runs, 'run')}" * (row["left_out"] > 0)
     # Gains and losses that cancel can leave floating-point dust.
     if abs(row["delta"]) <= 1e-12 * abs(row["baseline_score"]):
-        return f"{pair.theirs.name} and {pair.ours.name} tie"
+        return f"{pair.theirs.name} and {pair.ours.name} tie{scope}"
     winner, loser = (
         (pair.ours, pair.theirs) if row["delta"] * task.direction > 0 else (pair.theirs, pair.ours)
     )
-    verb = "beats" if _is_clear(pair) and not task.dev_only else "is ahead of"
+    verb = "beats" if _is_clear(pair) and not (task.dev_only or _is_cut_short(pair)) else "is ahead of"
     margin = task.reported.gap(abs(row["delta"]), sign="")
-    return f"{winner.name} {verb} {loser.name} by {margin}" + " on dev" * task.dev_only
+    return f"{winner.name} {verb} {loser.name} by {margin}" + " on dev" * task.dev_only + scope
 
 
 def _sides(pair: Pair) -> list[Side]:

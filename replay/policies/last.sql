@@ -1,3 +1,7 @@
 -- The last evaluated epoch, whatever its score.
 
-SELECT run_id, max(epoch) AS epoch, max(epoch) AS stopped_at FROM curves GROUP BY run_id
+SELECT run_id, max(epoch) AS epoch, max(epoch) AS stopped_at,
+       CASE WHEN $rule_extend IS NOT NULL
+            THEN 'the dev set played a part, since the task''s rule used it to end each run' END AS note
+FROM curves
+GROUP BY run_id

@@ -8,6 +8,7 @@ import pytest
 
 import replay
 from analysis import statistics
+from warehouse.errors import ReplayError
 
 from .build import Run, add_task
 
@@ -43,6 +44,31 @@ def test_only_runs_that_both_scored_are_paired(root, caplog):
     row = second_row(root)
     assert (row["runs"], row["left_out"], row["baseline_score"], row["test"]) == (1, 2, 0.2, 0.3)
     assert "2 of 3 runs are left out for fixed:2" in caplog.text
+
+
+def test_a_row_on_fewer_runs_shows_what_its_difference_is_from(root, cli):
+    add_task(root, [two_epochs("a", 0.2, 0.3), Run("a", [0.5], [0.9], seed=1)])
+    result = cli("compare", "fixed:1", "fixed:2", "--format", "markdown")
+    header, _, own, other = ([cell.strip() for cell in row.split("|")] for row in result.out.splitlines())
+    at = header.index("baseline_score")
+    assert (own[at - 1 : at + 1], other[at - 1 : at + 2]) == (["0.5500", ""], ["0.3000", "0.2000", "0.1000"])
+    assert "for fixed:2, the runs that remain are no random sample" in result.err
+    by_language = cli("compare", "fixed:1", "fixed:2", "--by", "language").out
+    assert "fixed:1 has 0.2 on the runs of fixed:2" in by_language
+    whole = cli("compare", "fixed:1", "last")
+    assert "baseline_score" not in whole.out and "random sample" not in whole.err
+
+
+def test_a_warning_about_several_policies_counts_each(root, caplog):
+    add_task(root, [two_epochs("a", 0.2, 0.3), Run("b", [0.5], [0.9])])
+    replay.compare("last", "fixed:2", "fixed:3", warehouse=root)
+    assert "censored: fixed:3 in 2, fixed:2 in 1, 2 runs in all (a, b)" in caplog.text
+
+
+@pytest.mark.parametrize("extend", [None, 1])
+def test_last_says_when_the_dev_set_ended_the_runs(root, cli, extend):
+    add_task(root, [two_epochs("a", 0.2, 0.3)], rule=(1, extend))
+    assert ("the dev set played a part" in cli("compare", "devset", "last").err) == bool(extend)
 
 
 def test_a_policy_that_scores_nothing_still_has_its_row(root, cli):
@@ -115,3 +141,9 @@ def test_the_interval_covers_the_true_mean(size, shape):
     samples = rng.normal(size=(400, size)) if shape == "normal" else rng.standard_t(4, size=(400, size))
     intervals = [statistics.bootstrap_interval(sample + 0.3, resamples=499) for sample in samples]
     assert 0.91 <= np.mean([low <= 0.3 <= high for low, high in intervals]) <= 0.98
+
+
+def test_a_list_of_tasks_is_refused_by_name(root):
+    add_task(root, [two_epochs("a", 0.2, 0.3)])
+    with pytest.raises(ReplayError, match="Name one task"):
+        replay.compare("devset", "last", warehouse=root, task=["t", "u"])

@@ -176,3 +176,9 @@ def test_logs_imported_from_python_can_be_replayed(root, tmp_path):
     (tmp_path / "log.csv").write_text("epoch,dev_accuracy,test_accuracy\n1,0.5,0.4\n2,0.3,0.6\n")
     replay.import_logs([tmp_path / "log.csv"], warehouse=root, task="t")
     assert replay.pick("devset", warehouse=root).select("epoch", "test").rows() == [(1, 0.4)]
+
+
+def test_epoch_one_is_not_printed_as_a_score(root, cli):
+    add_task(root, [Run("a", [0.9, 0.1], [0.5, 0.5])])
+    assert cli("pick", "fixed:1").out.splitlines()[2].split()[4:8] == ["1", "1", "1", "0.9000"]
+    assert "1.0000" not in cli("compare", "fixed:1").out

@@ -46,6 +46,17 @@ def test_lower_is_better_turns_the_verdict_and_the_colours(root, tmp_path):
     assert found["regret/0"]["figure"]["data"][0]["z"][0][:3] == [0, 0.001, 0.002]
 
 
+def test_a_verdict_on_the_runs_that_lasted_claims_no_more(root, tmp_path):
+    runs = [Run(f"l{at}", peak(2, 9), ramp(9)) for at in range(7)] + [Run("short", peak(2, 5), ramp(5))]
+    page = replay.report(
+        "devset", "fixed:5", "fixed:9", warehouse=add_task(root, runs), output=tmp_path / "r.html"
+    )
+    whole, censored = (views(page)[f"verdict/0/0/{policy}"]["html"] for policy in (1, 2))
+    assert "fixed:5 beats devset by 0.30 points<" in whole and "no random sample" not in whole
+    assert "fixed:9 is ahead of devset by 0.70 points in 7 of 8 runs" in censored
+    assert "no random sample" in censored
+
+
 def test_figure_one_pairs_the_same_seeds(root):
     runs = [Run("a", peak(2, 9), ramp(9)), Run("a", peak(4, 5), ramp(5), seed=1)]
     [points] = replay.figure("epochs", "devset", "fixed:7", warehouse=add_task(root, runs)).data
