@@ -142,9 +142,8 @@ class Queries:
 
     def _why_no_pick(self, policy: Policy) -> str:
         if policy.subsamples:
-            return (
-                f"the run lacks outcomes of {policy.given['size']} or more dev examples at every evaluation"
-            )
+            size = policy.given["size"]
+            return f"the dev set has fewer than {size} examples, or an evaluation lacks their outcomes"
         if not policy.file.built_in:
             return "the policy returned no epoch"
         series = self.study.reported if policy.file.upper_bound else self.study.selected

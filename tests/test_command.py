@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -119,3 +120,7 @@ def test_it_all_works_beside_the_users_own_analysis_and_trainers(tmp_path):
         print(analysis.THEIRS, trainers.THEIRS, warehouse.Recorder.__name__)"""
     result = python("-c", script, cwd=tmp_path)
     assert result.stdout == "[3, 3] 6\nTrue True Recorder\n", result.stderr
+
+
+def test_the_version_is_the_installed_one(cli):
+    assert cli("--version").out == f"checkpoint-replay {version('checkpoint-replay')}\n"

@@ -40,7 +40,7 @@ def checkout(
     \b
     Examples:
       replay checkout devset --language icelandic -o icelandic-model
-      replay checkout patience:5 --language finnish --task morph --seed 2
+      replay checkout patience:50 --language finnish --task morph --seed 2
     """
     from ..checkout import checkout
     from ..choosing import choose

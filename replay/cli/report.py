@@ -49,7 +49,7 @@ def report(
     \b
     Examples:
       replay report -o report.html
-      replay report devset devlang patience:5 oracle --task morph -o morph.html
+      replay report devset devlang patience:50 oracle --task morph -o morph.html
       replay report --figure curves --task transl --language hindi -o hindi.html
     """
     from ..reporting import writing

@@ -50,7 +50,7 @@ def test_runs_that_cannot_be_subsampled_say_why(root):
     )
     picks = replay.pick("devset:size=3,draws=5", warehouse=root)
     assert picks["status"].to_list() == ["ok", "no_data", "no_data", "no_data"]
-    assert "3 or more dev examples" in picks["reason"][1]
+    assert "fewer than 3 examples" in picks["reason"][1]
     with pytest.raises(ReplayError, match="give accuracy, not loss"):
         replay.pick("devset:size=3", warehouse=root, select_on="train/loss")
 

@@ -146,8 +146,17 @@ def test_a_mistaken_policy_is_explained(filled, spec, why):
         replay.pick(spec, warehouse=filled)
 
 
-def test_the_examples_in_the_manual(run):
+def manuals_policy():
     page = (Path(__file__).parents[2] / "docs" / "policies.md").read_text(encoding="utf-8")
-    example = page.split("```sql\n")[1].split("```")[0]
-    assert run(example, ":0..0.9:0.9")["epoch"].to_list() == [3, 1, 5, 1]
+    return page.split("```sql\n")[1].split("```")[0]
+
+
+def test_the_manuals_policy_counts_a_score_exactly_on_the_margin(root, tmp_path):
+    (tmp_path / "mine.sql").write_text(manuals_policy(), encoding="utf-8")
+    add_task(root, [Run("a", [0.1, 0.29, 0.32], [0.5] * 3)])
+    assert replay.pick(f"{tmp_path}/mine.sql:0.03", warehouse=root)["epoch"].to_list() == [2]
+
+
+def test_the_examples_in_the_manual(run):
+    assert run(manuals_policy(), ":0..0.9:0.9")["epoch"].to_list() == [3, 1, 5, 1]
     assert run("SELECT run_id, epoch * 1.2 AS epoch FROM ({{devset}})")["epoch"].to_list() == [4, 6]

@@ -137,7 +137,7 @@ def test_a_sweep_in_pieces_equals_one_sweep(root, data, unbroken):
     assert toy.recorded(root) == unbroken
 
 
-def test_imported_runs_count_as_done(root, tmp_path, data, trained, unbroken):
+def test_imported_runs_count_as_done(root, tmp_path, data, trained, unbroken, caplog):
     toy.sweep(tmp_path / "first", data, languages=["aa"], dev_languages=list(toy.SUFFIXES))
     warehouse.export(tmp_path / "export", warehouse=tmp_path / "first")
     warehouse.import_logs(tmp_path / "export", warehouse=root)
@@ -145,6 +145,9 @@ def test_imported_runs_count_as_done(root, tmp_path, data, trained, unbroken):
     toy.sweep(root, data)
     assert {call[:3] for call in trained} == {("bb", 1, "main"), ("cc", 1, "main")}
     assert toy.recorded(root)["scores"] == unbroken["scores"]
+    caplog.set_level("INFO")
+    toy.sweep(root, data)
+    assert "every run is complete. 4 came from an import" in caplog.text
 
 
 def test_changed_settings_or_data_are_refused_with_the_difference(swept, data, tmp_path, unbroken):

@@ -51,7 +51,7 @@ class Sweep:
         """The runs still to train. Times a few epochs of one, and stores nothing."""
         jobs = list(self._jobs(self._plan.selection + self._plan.main).values())
         if not jobs:
-            log.info("Nothing to train: every run is complete.")
+            self._say_all_is_done()
             return []
         with self._open_workers(len(jobs)) as workers:
             estimates = self._estimate(workers, jobs, timed=True)
@@ -69,7 +69,7 @@ class Sweep:
                 self._train_phases(workers)
         else:
             declare(plan)
-            log.info("Nothing to train: every run is complete.")
+            self._say_all_is_done()
         self._warn_of_short_runs()
         if self._failures:
             raise ReplayError(
@@ -175,6 +175,12 @@ class Sweep:
                 f"The disk of {job.root} is full. Every finished epoch is kept: free some space "
                 "(`replay prune` helps), and run the same command again."
             )
+
+    def _say_all_is_done(self) -> None:
+        message = "Nothing to train: every run is complete."
+        if imported := sum(run.origin == "import" for run in self._stored.runs.values()):
+            message += f" {imported} came from an import. To train your own, add --name or another -w."
+        log.info(message)
 
     def _warn_of_short_runs(self) -> None:
         for key in self._plan.selection + self._plan.main:

@@ -49,7 +49,7 @@ def summary(estimates: Sequence[RunEstimate], workers: int) -> str:
     seconds = max(sum(run.seconds for run in estimates) / workers, *(run.seconds for run in estimates))
     return (
         f"{len(estimates)} runs and about {sum(run.epochs for run in estimates):,} epochs to train: roughly "
-        f"{timedelta(seconds=round(seconds))} on {workers} workers, and up to "
+        f"{timedelta(seconds=round(seconds))} on {workers} worker{'s' * (workers != 1)}, and up to "
         f"{decimal(sum(run.bytes for run in estimates))} of disk."
     )
 
