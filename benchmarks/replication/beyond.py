@@ -57,10 +57,12 @@ def neighbouring_epochs(root: Path) -> list[Row]:
 def small_dev_sets(root: Path) -> list[Row]:
     devlang = _devlang_on_others(root)
     policies = {str(size): f"devset:size={size},draws=200" for size in SIZES} | {"all": "devset"}
-    return [
-        {"Dev examples": size} | _against(devlang, replay.pick(policy, warehouse=root, task="morph"))
-        for size, policy in policies.items()
-    ]
+    rows = []
+    for size, policy in policies.items():
+        picks = replay.pick(policy, warehouse=root, task="morph")
+        exhausted = picks.filter(~_IS_DEVELOPMENT, status="exhausted").height
+        rows.append({"Dev examples": size} | _against(devlang, picks) | {"With an exhausted draw": exhausted})
+    return rows
 
 
 def _devlang_on_others(root: Path) -> pl.DataFrame:

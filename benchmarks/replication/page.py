@@ -8,7 +8,7 @@ import polars as pl
 import warehouse
 from analysis.tables import render
 
-from . import beyond, paper
+from . import beyond, gap, paper
 
 PAGE = Path(__file__).parents[2] / "docs" / "replication.md"
 TABLES = {
@@ -16,7 +16,8 @@ TABLES = {
     "counts": paper.counts,
     "means": paper.means,
     "agreement": paper.agreement,
-    "dev-file": paper.by_dev_file,
+    "dev-file": gap.by_dev_file,
+    "whole-dev": gap.with_whole_dev_files,
     "norm": lambda root: paper.by_language(root, "norm"),
     "transl": lambda root: paper.by_language(root, "transl"),
     "morph": lambda root: paper.by_language(root, "morph"),

@@ -100,7 +100,7 @@ def means(root: Path) -> list[Row]:
 def agreement(root: Path) -> list[Row]:
     rows: list[Row] = []
     for task in TASKS:
-        both = _beside(root, task)
+        both = beside(root, task)
         of_scores, of_deltas, *epochs = both.select(
             pl.corr("test", "devset_test"),
             pl.corr("delta", pl.col("test_devlang") - pl.col("test")),
@@ -118,35 +118,6 @@ def agreement(root: Path) -> list[Row]:
     return rows
 
 
-def by_dev_file(root: Path) -> list[Row]:
-    """morph's languages, split by whether our dev sample is their whole dev file."""
-    # In each language the dev file is as long as the test file, which is scored whole.
-    sizes = replay.sql(
-        """SELECT DISTINCT language, bit_length(correct) AS examples FROM outcomes JOIN run_index USING (run_id)
-           WHERE task = 'morph' AND phase = 'main' AND split = 'test'""",
-        root,
-    )
-    both = _beside(root, "morph").join(sizes, on="language").sort("language")
-    sampled = pl.col("examples") > 100
-    groups = {
-        "50 or 100, used whole": both.filter(~sampled),
-        "1,000, of which we use 100": both.filter(sampled),
-    }
-    return [
-        {"Dev file's examples": name, "Languages": part.height} | _gap(part) for name, part in groups.items()
-    ]
-
-
-def _gap(both: pl.DataFrame) -> Row:
-    ours, theirs, *epochs = both.select(pl.mean("test", "devset_test", "asked_epoch", "devset_epoch")).row(0)
-    return {
-        "DevSet's epoch, ours / paper": "{:.0f} / {:.0f}".format(*epochs),
-        "DevSet, ours / paper": f"{percent(ours)} / {percent(theirs)}",
-        "Gap": points(ours - theirs),
-        "95% interval": interval_of(both["test"] - both["devset_test"]),
-    }
-
-
 def by_language(root: Path, task: str) -> list[Row]:
     def cell(score: float | None, epoch: float | None) -> str:
         return "" if score is None else f"{percent(score)} ({round(epoch or 0, 2):g})"
@@ -159,11 +130,11 @@ def by_language(root: Path, task: str) -> list[Row]:
             "Paper's DevSet": cell(row["devset_test"], row["devset_epoch"]),
             "Paper's DevLang": cell(row["devlang_test"], row["devlang_mean_epoch"]),
         }
-        for row in _beside(root, task).iter_rows(named=True)
+        for row in beside(root, task).iter_rows(named=True)
     ]
 
 
-def _beside(root: Path, task: str) -> pl.DataFrame:
+def beside(root: Path, task: str) -> pl.DataFrame:
     picks = replay.pick("devset", "devlang", warehouse=root, task=task)
     devset, devlang = (
         picks.filter(policy=policy).select("language", "test", "asked_epoch")
@@ -178,6 +149,6 @@ def _comparisons(root: Path) -> list[tuple[str, dict, pl.DataFrame]]:
         pl.col("runs") > 0, policy="devlang"
     )
     return [
-        (row["task"], row, _beside(root, row["task"]).drop_nulls("test_devlang").select(_PUBLISHED.columns))
+        (row["task"], row, beside(root, row["task"]).drop_nulls("test_devlang").select(_PUBLISHED.columns))
         for row in compared.iter_rows(named=True)
     ]
