@@ -90,7 +90,7 @@ def _is_cut_short(pair: Pair) -> bool:
 
 def _headline(pair: Pair) -> str:
     task, row = pair.task, pair.summary
-    scope = f" in {row['runs']:,} of {counted(task.runs, 'run')}" * (row["left_out"] > 0)
+    scope = f" (comparing {row['runs']:,} of {counted(task.runs, 'run')})" * (row["left_out"] > 0)
     # Gains and losses that cancel can leave floating-point dust.
     if abs(row["delta"]) <= 1e-12 * abs(row["baseline_score"]):
         return f"{pair.theirs.name} and {pair.ours.name} tie{scope}"

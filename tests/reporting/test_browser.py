@@ -123,7 +123,7 @@ def test_the_numbers_are_those_of_compare(page, study, baseline, policy):
     assert means == [points(key) for key in ("baseline_score", "test", "delta", "max_delta")]
     headline = page.inner_text(".verdict[aria-current=true] .headline")
     assert headline.startswith(policy if row["delta"] > 0 else baseline)
-    scope = f" in {row['runs']} of 16 runs" if row["left_out"] else ""
+    scope = f" (comparing {row['runs']} of 16 runs)" if row["left_out"] else ""
     assert headline.endswith(f"by {100 * abs(row['delta']):.2f} points{scope}")
     assert_frame_equal(pl.read_csv(io.BytesIO(saved(page, "summary")), schema=expected.schema), expected)
 

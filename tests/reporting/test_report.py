@@ -53,7 +53,7 @@ def test_a_verdict_on_the_runs_that_lasted_claims_no_more(root, tmp_path):
     )
     whole, censored = (views(page)[f"verdict/0/0/{policy}"]["html"] for policy in (1, 2))
     assert "fixed:5 beats devset by 0.30 points<" in whole and "no random sample" not in whole
-    assert "fixed:9 is ahead of devset by 0.70 points in 7 of 8 runs" in censored
+    assert "fixed:9 is ahead of devset by 0.70 points (comparing 7 of 8 runs)" in censored
     assert "no random sample" in censored
 
 
