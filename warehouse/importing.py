@@ -25,6 +25,7 @@ from .records import read_tasks, require_task
 from .summary import ImportSummary
 
 BUNDLED = Path(__file__).parent / "bundled"
+BUNDLED_STUDIES = {name: BUNDLED.with_name("bundled_studies") / name for name in ("averaging", "tuning")}
 # The tables are written as they arrive, so DuckDB has no need to keep them in memory too.
 _FRUGAL = "SET memory_limit = '512MB'; SET threads = 2"
 
@@ -56,6 +57,7 @@ def import_logs(
     replace: bool = False,
     dry_run: bool = False,
     restarts: str | None = None,
+    bundled_study: str | Iterable[str] = (),
 ) -> ImportSummary:
     """Import files, folders and globs: training logs, exports, or other warehouses. All go in, or none.
 
@@ -67,10 +69,7 @@ def import_logs(
     parsed_rule = None if rule is None else task_facts.parse_rule(rule)
     labels = _labels(task=task, language=language, seed=seed, phase=phase, config=config)
     _check_options(unit, encoding, restarts)
-    if bundled:
-        if not any(BUNDLED.glob("*.parquet")):
-            raise ReplayError("This installation has no bundled curves. Install checkpoint-replay again.")
-        sources.append(BUNDLED)
+    sources += _bundles(bundled, [bundled_study] if isinstance(bundled_study, str) else bundled_study)
     if not sources and not directions and parsed_rule is None and shared_model is None:
         raise ReplayError("Name the files or folders to import, or pass --bundled.")
 
@@ -127,6 +126,17 @@ def import_logs(
         except _DryRun:
             pass
     return summary
+
+
+def _bundles(replication: bool, studies: Iterable[str]) -> list[Path]:
+    folders = [BUNDLED] if replication else []
+    for name in studies:
+        if (folder := BUNDLED_STUDIES.get(name.strip().lower())) is None:
+            raise ReplayError(f"The bundled studies are {' and '.join(BUNDLED_STUDIES)}, not {name!r}.")
+        folders.append(folder)
+    if not all(any(folder.glob("*.parquet")) for folder in folders):
+        raise ReplayError("This installation lacks those bundled curves. Install checkpoint-replay again.")
+    return folders
 
 
 def _labels(**given: str | int | None) -> dict[str, str]:

@@ -1,12 +1,13 @@
-"""Can averaging checkpoints replace the dev set? README.md has the method."""
+"""The study of docs/averaging-study.md: its fixed choices, its sweeps, and the tables of its page."""
 
 from pathlib import Path
 
 from trainers.spec import load_spec
+from warehouse.importing import BUNDLED_STUDIES
 
 TASK = "morph-long"
 SEED = 2
 EPOCHS = 700
 DEVELOPMENT = sorted(load_spec("morph").dev_languages or [])
-CURVES = Path(__file__).with_name("curves")
+CURVES = BUNDLED_STUDIES["averaging"]
 CHOICE = Path(__file__).with_name("choice.json")

@@ -1,10 +1,6 @@
-"""Trains the languages that curves/ lacks, a group at a time: sweep, score, export, prune."""
+"""Trains the languages that the bundled study lacks, a group at a time: sweep, score, export, prune."""
 
-import argparse
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import replay
 from trainers.data.datasets import find_languages
@@ -12,6 +8,7 @@ from trainers.spec import load_spec
 
 from . import CHOICE, CURVES, EPOCHS, SEED, TASK
 from .candidates import COMBINED
+from .sweeping import command, parser, require_scores
 
 
 def policies() -> list[str]:
@@ -20,33 +17,21 @@ def policies() -> list[str]:
     return list(dict.fromkeys([*chosen, *(f"{policy},at={EPOCHS}" for policy in COMBINED)]))
 
 
-def score_and_export(warehouse: Path, languages: list[str]) -> None:
-    picks = replay.pick(*policies(), warehouse=warehouse, task=TASK, language=languages)
-    if picks["test"].has_nulls() or not picks["finished"].all():
-        raise SystemExit("Some picks have no score. Nothing was exported or pruned.")
-    replay.export(CURVES, warehouse=warehouse, task=TASK)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("warehouse", type=Path)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--group", type=int, default=10, help="languages whose weights are on disk at once")
-    parser.add_argument("--limit", type=int, help="stop after this many languages")
-    arguments = parser.parse_args()
+    options = parser(__doc__)
+    options.add_argument("--group", type=int, default=10, help="languages whose weights are on disk at once")
+    arguments = options.parse_args()
     warehouse, data = arguments.warehouse, arguments.data / "morph"
-
-    def command(*words: object) -> None:
-        subprocess.run([sys.executable, "-m", "replay", *map(str, words), "-w", warehouse], check=True)
-
-    done = {key.language for key in replay.import_logs(CURVES, warehouse=warehouse).runs}
-    missing = sorted(set(find_languages(load_spec("morph"), data)) - done)[: arguments.limit]
+    runs = replay.import_logs(CURVES, warehouse=warehouse).runs
+    done = {key.language for key in runs if key.task == TASK and key.phase == "main"}
+    missing = sorted(set(find_languages(load_spec("morph"), data)) - done)
     for start in range(0, len(missing), arguments.group):
         group = missing[start : start + arguments.group]
-        options = ["--name", TASK, "--seed", SEED, "--train-to", EPOCHS, "--languages", ",".join(group)]
-        command("sweep", "morph", "--data", data, *options)
-        score_and_export(warehouse, group)
-        command("prune", "devset", "--task", TASK, "--yes")
+        which = ["--name", TASK, "--seed", SEED, "--train-to", EPOCHS, "--languages", ",".join(group)]
+        command(warehouse, "sweep", "morph", "--data", data, *which)
+        require_scores(replay.pick(*policies(), warehouse=warehouse, task=TASK, language=group))
+        replay.export(CURVES, warehouse=warehouse, task=TASK)
+        command(warehouse, "prune", "devset", "--task", TASK, "--yes")
 
 
 if __name__ == "__main__":

@@ -75,8 +75,12 @@ def import_(
     ] = None,
     encoding: Annotated[str | None, typer.Option(help="The files' encoding, if it is not Unicode.")] = None,
     bundled: Annotated[
-        bool, typer.Option("--bundled", help="Load the curves that come with replay.")
+        bool, typer.Option("--bundled", help="Load the curves of our replication of the paper.")
     ] = False,
+    bundled_study: Annotated[
+        list[str] | None,
+        typer.Option(metavar="averaging|tuning", help="Load the curves of one of our further studies."),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Where two different runs have one name, keep the later.")
     ] = False,
@@ -123,6 +127,7 @@ def import_(
         unit=unit,
         encoding=encoding,
         bundled=bundled,
+        bundled_study=bundled_study or [],
         replace=replace,
         dry_run=dry_run,
         restarts=restarts,
