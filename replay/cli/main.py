@@ -62,7 +62,7 @@ _NOTICES = _Notices()
 
 def _collect_less_garbage() -> None:
     """Searching the libraries' objects, as they load and at exit, would take a fifth of a short command."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
 

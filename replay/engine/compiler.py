@@ -74,6 +74,12 @@ class Queries:
         policies = self.study.request.policies
         return {at: policies[at] for at in self.positions or range(len(policies))}
 
+    @property
+    def has_one_wish_a_run(self) -> bool:
+        """Whether shortcuts may count on that. A user's policy may draw unannounced."""
+        first, *others = self.policies.values()
+        return self.shortcuts and not others and first.draws == 1 and first.file.built_in
+
     def step(self, name: str, **more: Value) -> str:
         """steps/NAME.sql, with the study's values in place."""
         study = self.study
@@ -171,6 +177,8 @@ class Queries:
         # NaN, unlike NULL, keeps tuning from looking up the run's own dev score instead.
         tuned_by_own = "chosen_by" in columns and len(self.configs) > 1
         selected["chosen_by"] = "coalesce(chosen_by::DOUBLE, 'NaN')" if tuned_by_own else "NULL::DOUBLE"
+        knows = Trait.GIVES_SCORE in policy.file.traits and not policy.subsamples
+        selected["known_dev"] = f"{self._direction(policy)} * known_score" if knows else "NULL::DOUBLE"
         selected["can_stop"] = literal("stopped_at" in columns)
         if self.study.request.combines:
             selected["combination"] = "combination" if policy.file.method else f"NULL::{_COMBINATION}"
@@ -187,11 +195,7 @@ class Queries:
             for position, policy in self.policies.items()
         )
         listed = table("listed", ["position", "policy", "upper_bound", "fallback_reason"], rows)
-        single = self.shortcuts and sum(policy.draws for policy in self.policies.values()) == 1
-        single &= all(
-            policy.file.built_in for policy in self.policies.values()
-        )  # A user's may draw unannounced.
-        exact = self.step("exact_scores.single" if single else "exact_scores")
+        exact = self.step("exact_scores.single" if self.has_one_wish_a_run else "exact_scores")
         steps, last = {"policies": listed}, self.step("picks", exact_scores=Expression(nested(exact)))
         if self.study.request.combines:
             steps["single_picks"], last = last, self.step("combined_picks")

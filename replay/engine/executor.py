@@ -46,7 +46,7 @@ FROM task_runs
 _GROUP_IN_ARRAYS = "SET perfect_ht_threshold = 18"
 # DuckDB reads such an array with one thread, which is slow where each group is a list to walk.
 _GROUP_IN_HASH_TABLES = "SET perfect_ht_threshold = 0"
-_TEMPORARY = ("task_runs", "asked", "dev_orders", "entries", "candidates", "merits")
+_TEMPORARY = ("task_runs", "asked", "dev_orders", "shortlist", "entries", "candidates", "merits")
 _built_in_columns: dict[tuple[str, bool], list[str]] = {}
 
 

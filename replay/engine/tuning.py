@@ -9,6 +9,7 @@ from warehouse.wording import counted, some
 from ..policies.headers import Trait
 from ..policies.specs import Policy
 from ..sql_text import Expression, literal, nested, table, with_steps
+from . import shortlist
 from .compiler import Queries
 from .executor import blamed, store
 from .study import NotInTask
@@ -53,7 +54,8 @@ def tuned(queries: Queries) -> str:
     listed = table("listed", ["position", "trials", "trains_one"], rows)
     tunings = f"SELECT * REPLACE (trials::BIGINT AS trials) {listed}"
     query = queries.step("tuned", worst_first=WORST_FIRST, no_merit=NO_MERIT)
-    return with_steps([("tunings", tunings)], f"FROM ({nested(query)})")
+    query = with_steps([("tunings", tunings)], f"FROM ({nested(query)})")
+    return shortlist.with_all_epochs(query) if shortlist.applies(queries) else query
 
 
 def _trains_one(policy: Policy, queries: Queries) -> bool:
@@ -63,9 +65,12 @@ def _trains_one(policy: Policy, queries: Queries) -> bool:
 
 
 def _inputs(queries: Queries) -> dict[str, str]:
+    first, run_picks = {}, queries.run_picks()
+    if shortlist.applies(queries):
+        first, run_picks = {"shortlist": shortlist.query(queries)}, shortlist.narrowed(run_picks)
     entries = f"FROM ({nested(queries.step('entries'))})"
-    return {
-        "entries": with_steps([("run_picks", queries.run_picks())], entries, once={"run_picks"}),
+    return first | {
+        "entries": with_steps([("run_picks", run_picks)], entries, once={"run_picks"}),
         "candidates": queries.step("candidates"),
     }
 

@@ -7,7 +7,7 @@
 -- param extend: integer >= 1, or none = $rule_extend  -- epochs added at a time; a budget of your own turns it off
 -- param ties: early|late = early  -- which of equally good epochs wins
 -- needs: budget if extend  -- `extend` needs a budget to extend. Add budget=N
--- trait: own dev set, lean curves
+-- trait: own dev set, lean curves, gives its score
 
 -- Without extensions, the pick is the best epoch within the budget.
 WITH budgeted AS NOT MATERIALIZED (
@@ -18,9 +18,14 @@ WITH budgeted AS NOT MATERIALIZED (
 tops AS (
     SELECT run_id, max(score) AS top, max(epoch) AS last_epoch FROM budgeted GROUP BY run_id
 ),
+-- A step of its own, because DuckDB would otherwise join on the score too, which takes twice as long.
+beside_top AS MATERIALIZED (
+    SELECT run_id, epoch, score = top AS is_top FROM budgeted JOIN tops USING (run_id)
+),
 top_epochs AS (
-    SELECT run_id, CASE $ties WHEN 'early' THEN min(epoch) FILTER (score = top) ELSE max(epoch) FILTER (score = top) END AS epoch
-    FROM budgeted JOIN tops USING (run_id)
+    SELECT run_id, CASE $ties WHEN 'early' THEN min(epoch) ELSE max(epoch) END AS epoch
+    FROM beside_top
+    WHERE is_top
     GROUP BY run_id
 ),
 -- With them, stage 0 is the budget, and each extension is one more stage.
@@ -53,12 +58,14 @@ forecasts AS (
     FROM best_so_far
 ),
 endings AS (
-    SELECT run_id, epoch, coalesce($budget, last_epoch) AS ends_at, last_epoch FROM tops LEFT JOIN top_epochs USING (run_id)
+    SELECT run_id, epoch, coalesce($budget, last_epoch) AS ends_at, last_epoch, top
+    FROM tops LEFT JOIN top_epochs USING (run_id)
     UNION ALL
-    SELECT run_id, CASE WHEN started_well THEN epoch END, $budget + final_stage * $extend, last_epoch
+    SELECT run_id, CASE WHEN started_well THEN epoch END, $budget + final_stage * $extend, last_epoch, NULL
     FROM forecasts
     WHERE next_stage IS NULL OR final_stage < next_stage
     QUALIFY stage = min(stage) OVER (PARTITION BY run_id)
 )
-SELECT run_id, epoch, CASE WHEN ends_at <= last_epoch THEN ends_at END AS stopped_at, ends_at AS needs_epoch
+SELECT run_id, epoch, CASE WHEN ends_at <= last_epoch THEN ends_at END AS stopped_at, ends_at AS needs_epoch,
+       top AS known_score
 FROM endings

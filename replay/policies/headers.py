@@ -35,8 +35,10 @@ class Trait(StrEnum):
     VOTES = "votes"  # it returns several rows a run, whose predictions vote
     TRAINS_ONE = "trains one"  # of a tuning rule: it chooses without training the other configs
     ONE_SEARCH = "one search"  # of a tuning rule: other seeds and languages have no say
+    BEST_DEV_WINS = "best dev wins"  # of a tuning rule: its score is the pick's own
     AT_RANDOM = "at random"  # of a tuning rule: every config has the same chance
     LEAN_CURVES = "lean curves"  # it needs no run without scores, and no column that describes a run
+    GIVES_SCORE = "gives its score"  # its `known_score`, where not NULL, spares a pass over the curves
     WALKS_LISTS = "walks lists"  # it gathers each run into a list
     BATCHED = "batched"  # it comes by the hundred, and its parameters may be columns of one query
 
@@ -108,8 +110,8 @@ def _parse(name: str, text: str, *, is_built_in: bool) -> PolicyFile:
     comments = [line.strip() for line in text.splitlines() if line.lstrip().startswith("--")]
     declared = [parameter for line in comments if (parameter := Parameter.declared(name, line))]
     parts = {part: _included(name, part) for part in sql_text.find(text, "include")}
-    sql = sql_text.replace(text, "include", lambda part: sql_text.nested(parts[part].sql))
-    lean_sql = sql_text.replace(text, "include", lambda part: sql_text.nested(_lean(parts[part])))
+    sql = sql_text.replace(text, "include", lambda part: _as_part(parts[part], parts[part].sql))
+    lean_sql = sql_text.replace(text, "include", lambda part: _as_part(parts[part], _lean(parts[part])))
     known = {parameter.name for parameter in declared} | set(TASK_VALUES)
     undeclared = [used for used in sql_text.find(sql, "parameter") if used not in known]
     # An included file's parameter keeps its default, or else becomes this file's own.
@@ -170,6 +172,13 @@ def _included(name: str, part: str) -> PolicyFile:
     ):
         raise ReplayError(f"{name} includes {{{{{part}}}}}, which is not a built-in policy that it may use.")
     return built_in(part)
+
+
+def _as_part(part: PolicyFile, sql: str) -> str:
+    """Users' policies rely on an included one's columns, so the engine's own is left out."""
+    if Trait.GIVES_SCORE in part.traits:
+        sql = f"SELECT * EXCLUDE (known_score) FROM ({sql_text.nested(sql)})"
+    return sql_text.nested(sql)
 
 
 def _lean(part: PolicyFile) -> str:

@@ -1,5 +1,5 @@
 -- The config whose pick has the best dev score.
 --
--- trait: one search
+-- trait: one search, best dev wins
 
 SELECT run_id, score FROM picks
