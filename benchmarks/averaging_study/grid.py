@@ -12,6 +12,8 @@ from .sweeping import command, parser, require_scores
 
 TASK = "morph-grid"
 GRID = ["--grid", "dropout=0.3,0.5", "--grid", "learning_rate=0.001,0.003"]
+# Every config gets the same 300 epochs. Decoding whole test files would nearly double the cost.
+SETTINGS = ["--set", "extend=none", "--set", "test_limit=200", "--set", "checkpoints=none"]
 TARGETS = 20
 
 
@@ -23,7 +25,7 @@ def main() -> None:
     arguments = parser(__doc__).parse_args()
     warehouse, data = arguments.warehouse, arguments.data / "morph"
     languages = ",".join(targets(find_languages(load_spec("morph"), data)))
-    options = ["--name", TASK, "--seed", SEED, "--languages", languages, *GRID]
+    options = ["--name", TASK, "--seed", SEED, "--languages", languages, *GRID, *SETTINGS]
     command(warehouse, "sweep", "morph", "--data", data, *options)
     require_scores(replay.pick("devset", "devlang", each_config=True, warehouse=warehouse, task=TASK))
     replay.export(BUNDLED_STUDIES["tuning"], warehouse=warehouse, task=TASK)
