@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +85,16 @@ def measure(repeats: int, *arguments: str | Path) -> Cost:
                 sys.exit(errors.read().decode())
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
         costs.append(Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak))
+    return _quickest(costs)
+
+
+def in_turns(repeats: int, *commands: Sequence[str | Path]) -> list[Cost]:
+    """As `measure`, with the commands taking turns, so that a drift in the machine's speed falls on all."""
+    rounds = [[measure(1, *command) for command in commands] for _ in range(repeats)]
+    return [_quickest(costs) for costs in zip(*rounds, strict=True)]
+
+
+def _quickest(costs: Sequence[Cost]) -> Cost:
     return min(costs)._replace(gigabytes=max(cost.gigabytes for cost in costs))
 
 
@@ -120,6 +131,10 @@ def main() -> None:
     def pick(policy: str, root: Path) -> Cost:
         return measure(options.repeats, "-m", "replay", "pick", policy, "-w", root)
 
+    def beside_bare(root: Path, *names: str) -> list[Cost]:
+        picks = (["-m", "replay", "pick", name, "-w", str(root)] for name in names)
+        return in_turns(options.repeats, ["-c", BARE, root / DATABASE], *picks)
+
     def show(what: str, cost: Cost, result: str = "", target: str = "", met: bool = True) -> None:
         verdict = f"{target} ({'met' if met else 'MISSED'})" if target else ""
         print(
@@ -151,9 +166,9 @@ def main() -> None:
             f"{f'{options.runs:,} runs of {EPOCHS} epochs':<36}"
             f"{'wall s':>8}{'CPU s':>8}{'GB':>7}  {'result':<24}target"
         )
-        bare = measure(options.repeats, "-c", BARE, large / DATABASE)
+        bare, *ours = beside_bare(large, *policies)
         show("bare DuckDB maximum", bare)
-        costs = {policy: pick(policy, large) for policy in policies}
+        costs = dict(zip(policies, ours, strict=True))
         for policy, limit in (("devset", 3), ("devlang", 4)):
             against_bare(f"pick {policy}", costs[policy], bare, limit)
         for policy in policies:
@@ -184,7 +199,7 @@ def main() -> None:
         show("most memory", peak, "", "under 2 GB", peak.gigabytes < 2)
 
         print(f"\n{sizes['search'][0]:,} runs of {SEARCH_EPOCHS} epochs, in searches of {CONFIGS} configs")
-        bare, tuned = measure(options.repeats, "-c", BARE, search / DATABASE), pick("devset", search)
+        bare, tuned = beside_bare(search, "devset")
         show("bare DuckDB maximum", bare)
         against_bare("pick devset", tuned, bare, 3)
         show("its memory", tuned, "", "under 2 GB", tuned.gigabytes < 2)

@@ -25,7 +25,7 @@ from .records import read_tasks, require_task
 from .summary import ImportSummary
 
 BUNDLED = Path(__file__).parent / "bundled"
-BUNDLED_STUDIES = {name: BUNDLED.with_name("bundled_studies") / name for name in ("averaging", "tuning")}
+BUNDLED_STUDIES = BUNDLED.with_name("bundled_studies")
 # The tables are written as they arrive, so DuckDB has no need to keep them in memory too.
 _FRUGAL = "SET memory_limit = '512MB'; SET threads = 2"
 
@@ -131,8 +131,9 @@ def import_logs(
 def _bundles(replication: bool, studies: Iterable[str]) -> list[Path]:
     folders = [BUNDLED] if replication else []
     for name in studies:
-        if (folder := BUNDLED_STUDIES.get(name.strip().lower())) is None:
-            raise ReplayError(f"The bundled studies are {' and '.join(BUNDLED_STUDIES)}, not {name!r}.")
+        known = {folder.name: folder for folder in sorted(BUNDLED_STUDIES.iterdir()) if folder.is_dir()}
+        if (folder := known.get(name.strip().lower())) is None:
+            raise ReplayError(f"No study named {name!r} is bundled. Choose from: {', '.join(known)}.")
         folders.append(folder)
     if not all(any(folder.glob("*.parquet")) for folder in folders):
         raise ReplayError("This installation lacks those bundled curves. Install checkpoint-replay again.")

@@ -9,5 +9,5 @@ TASK = "morph-long"
 SEED = 2
 EPOCHS = 700
 DEVELOPMENT = sorted(load_spec("morph").dev_languages or [])
-CURVES = BUNDLED_STUDIES["averaging"]
+CURVES = BUNDLED_STUDIES / "averaging"
 CHOICE = Path(__file__).with_name("choice.json")

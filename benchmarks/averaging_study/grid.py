@@ -28,7 +28,7 @@ def main() -> None:
     options = ["--name", TASK, "--seed", SEED, "--languages", languages, *GRID, *SETTINGS]
     command(warehouse, "sweep", "morph", "--data", data, *options)
     require_scores(replay.pick("devset", "devlang", each_config=True, warehouse=warehouse, task=TASK))
-    replay.export(BUNDLED_STUDIES["tuning"], warehouse=warehouse, task=TASK)
+    replay.export(BUNDLED_STUDIES / "tuning", warehouse=warehouse, task=TASK)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import polars as pl
 import replay
 from trainers.spec import load_spec
 
-from .paper import Row, interval_of, percent, points
+from ..pages import Row, interval_of, percent, points
 
 # `last` is not among them: a run's length came from its dev set. Nor is a fixed epoch that some runs lack.
 FAMILIES = {

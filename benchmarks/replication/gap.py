@@ -7,7 +7,8 @@ import polars as pl
 
 import replay
 
-from .paper import Row, beside, interval_of, percent, points
+from ..pages import Row, interval_of, percent, points
+from .paper import beside
 
 _WHOLE_DEV = Path(__file__).with_name("whole-dev")
 _CHECKED_FIRST = ("adyghe", "finnish", "spanish")

@@ -1,16 +1,13 @@
-"""Fills each `<!-- NAME -->` block of the pages with the table of that name."""
+"""The replication's pages and their tables."""
 
-import re
 from pathlib import Path
 
-import polars as pl
-
 import warehouse
-from analysis.tables.formats import render
 
+from ..pages import DOCS, filled
 from . import beyond, gap, paper
 
-PAGES = sorted((Path(__file__).parents[2] / "docs").glob("replication*.md"))
+PAGES = sorted(DOCS.glob("replication*.md"))
 TABLES = {
     "runs": paper.runs,
     "counts": paper.counts,
@@ -30,10 +27,4 @@ TABLES = {
 def rewritten(root: Path) -> dict[Path, str]:
     """The pages as the shipped curves make them. `root` is an empty folder for a warehouse."""
     warehouse.import_logs(warehouse=root, bundled=True)
-
-    def block(match: re.Match[str]) -> str:
-        table = render(pl.DataFrame(TABLES[match[1]](root)), "markdown")
-        return f"<!-- {match[1]} -->\n{table}<!-- end -->"
-
-    blocks = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", re.DOTALL)
-    return {page: blocks.sub(block, page.read_text(encoding="utf-8")) for page in PAGES}
+    return {page: filled(page, TABLES, root) for page in PAGES}

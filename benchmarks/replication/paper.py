@@ -5,7 +5,8 @@ from pathlib import Path
 import polars as pl
 
 import replay
-from analysis import statistics
+
+from ..pages import Row, interval, interval_of, percent, points
 
 TASKS = {"morph": (10, 103), "norm": (9, 9), "transl": (5, 5)}  # selection and main runs of the whole study
 # The paper does not say which corpus is which; this is the likely order.
@@ -18,26 +19,6 @@ _OUR_NAMES = {
 _PUBLISHED = pl.read_csv(Path(__file__).with_name("published.csv"), infer_schema_length=None).with_columns(
     pl.col("language").replace(_OUR_NAMES), delta=pl.col("devlang_test") - pl.col("devset_test")
 )
-
-Row = dict[str, str | int]
-
-
-def percent(value: float | None) -> str:
-    return "" if value is None else f"{100 * value:.1f}"
-
-
-def points(value: float | None) -> str:
-    return "" if value is None else f"{100 * value:+.1f}".replace("-", "−")
-
-
-def interval(low: float | None, high: float | None) -> str:
-    return "" if low is None else f"{points(low)} to {points(high)}"
-
-
-def interval_of(differences: pl.Series) -> str:
-    if len(differences) < statistics.MIN_LANGUAGES or not differences.to_numpy().any():
-        return ""
-    return interval(*statistics.bootstrap_interval(differences.to_numpy()))
 
 
 def runs(root: Path) -> list[Row]:

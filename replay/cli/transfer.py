@@ -79,7 +79,7 @@ def import_(
     ] = False,
     bundled_study: Annotated[
         list[str] | None,
-        typer.Option(metavar="averaging|tuning", help="Load the curves of one of our further studies."),
+        typer.Option(metavar="NAME", help="Load the curves of one of our further studies."),
     ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Where two different runs have one name, keep the later.")
@@ -107,6 +107,7 @@ def import_(
       replay import search --layout '{language}/seed{seed}/trial_{config}/*'
       replay import --task tagging --lower-is-better mistakes
       replay import --bundled
+      replay import --bundled-study averaging
     """
     from warehouse import import_logs
 

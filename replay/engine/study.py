@@ -205,9 +205,13 @@ class _Recorded:
         self.db, self.task = db, task if language is None else f"{task}/{language}"
         runs = f"task = {literal(task)}" + f" AND language = {literal(language)}" * (language is not None)
         self.scores = f"FROM score_values WHERE run_id IN (SELECT run_id FROM run_index WHERE {runs})"
+        self._found: dict[Series, bool] = {}
 
     def __contains__(self, series: Series) -> bool:
-        return bool(self.db.execute(f"SELECT 1 {self.scores} AND {series.condition} LIMIT 1").fetchall())
+        if series not in self._found:
+            query = f"SELECT 1 {self.scores} AND {series.condition} LIMIT 1"
+            self._found[series] = bool(self.db.execute(query).fetchall())
+        return self._found[series]
 
     def lacks(self, what: str) -> str:
         """A message that goes on to say what the task has."""

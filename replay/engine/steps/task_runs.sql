@@ -3,21 +3,21 @@
 WITH known AS (
     SELECT run_id, $key, status, untrained_epoch FROM run_index WHERE task = $task
 ),
+-- Where languages share a model, each seed needs them all.
+present AS (
+    SELECT DISTINCT language, phase, config, CASE WHEN $shared_model THEN seed ELSE 0 END AS seed FROM known
+),
 development AS (
     SELECT unnest(coalesce(
         (SELECT dev_languages FROM tasks WHERE task = $task),
-        (SELECT list(DISTINCT language) FROM known WHERE phase = 'selection'),
-        (SELECT list(DISTINCT language) FROM known) || $targets,
+        (SELECT list(DISTINCT language) FROM present WHERE phase = 'selection'),
+        (SELECT list(DISTINCT language) FROM present) || $targets,
         $targets)) AS language
 ),
 expected AS (
     SELECT language, 'main' AS phase FROM (FROM development UNION SELECT unnest($targets))
     UNION
-    SELECT language, phase FROM known
-),
--- Where languages share a model, each seed needs them all.
-present AS (
-    SELECT DISTINCT language, phase, config, CASE WHEN $shared_model THEN seed ELSE 0 END AS seed FROM known
+    SELECT language, phase FROM present
 ),
 stand_ins AS (
     SELECT -row_number() OVER (ORDER BY language, phase, config, seed)::INTEGER AS run_id,

@@ -1,0 +1,10 @@
+"""Rewrites the tables in the study's page."""
+
+import tempfile
+from pathlib import Path
+
+from .page import PAGE, rewritten
+
+with tempfile.TemporaryDirectory() as folder:
+    PAGE.write_text(rewritten(Path(folder)), encoding="utf-8")
+print(f"Wrote {PAGE}")

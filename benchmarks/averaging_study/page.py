@@ -1,0 +1,31 @@
+"""The study's page and its tables."""
+
+from pathlib import Path
+
+import replay
+from warehouse.importing import BUNDLED_STUDIES
+
+from ..pages import DOCS, filled
+from . import averaging_tables, seed_tables, tuning_tables
+
+PAGE = DOCS / "averaging-study.md"
+TABLES = {
+    "beside-devset": averaging_tables.beside_devset,
+    "gain": averaging_tables.gain_of_the_rule,
+    "windows": averaging_tables.other_windows,
+    "with-a-dev-set": averaging_tables.with_a_dev_set,
+    "agreement": seed_tables.agreement,
+    "worst-again": seed_tables.worst_again,
+    "norm": lambda root: averaging_tables.carried_over(root, "norm-again"),
+    "transl": lambda root: averaging_tables.carried_over(root, "transl-again"),
+    "configs": tuning_tables.configs,
+    "rules": tuning_tables.rules,
+    "steps": tuning_tables.steps,
+}
+
+
+def rewritten(root: Path) -> str:
+    """The page as the shipped curves make it. `root` is an empty folder for a warehouse."""
+    studies = sorted(folder.name for folder in BUNDLED_STUDIES.iterdir())
+    replay.import_logs(warehouse=root, bundled=True, bundled_study=studies)
+    return filled(PAGE, TABLES, root)

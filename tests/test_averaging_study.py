@@ -1,0 +1,62 @@
+import json
+import re
+import shlex
+
+import pytest
+
+import replay
+from benchmarks.averaging_study import CHOICE, DEVELOPMENT, TASK, averaging_tables, page
+from benchmarks.pages import interval, percent, points
+from warehouse.errors import ReplayError
+
+from .docs import blocks
+from .replay.cli.test_command import PROJECT, without
+
+LANGUAGES = 103
+
+
+def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figures(root, monkeypatch):
+    documented = page.PAGE.read_text(encoding="utf-8")
+    assert page.rewritten(root) == documented, "run: python -m benchmarks.averaging_study"
+
+    monkeypatch.setenv("REPLAY_WAREHOUSE", str(root))
+    [code] = [text for _, language, text in blocks(page.PAGE.name) if language == "python"]
+    exec(code, scope := {})
+    assert len(scope["others"]) == LANGUAGES - len(DEVELOPMENT)
+    rows = {row["Policy"]: row for row in averaging_tables.beside_devset(root)}
+    assert scope["table"]["policy"].to_list() == list(rows)
+    for row in scope["table"].slice(1).iter_rows(named=True):
+        assert [rows[row["policy"]][name] for name in ("Test", "Δ", "95% interval", "Epochs")] == [
+            percent(row["test"]),
+            points(row["delta"]),
+            interval(row["ci_low"], row["ci_high"]),
+            round(row["epochs"]),
+        ]
+
+
+def test_the_study_answers_for_every_language_without_torch_or_weights(tmp_path):
+    first_example = next(text for _, language, text in blocks(page.PAGE.name) if language == "sh")
+    importing, comparing = (shlex.split(line)[1:] for line in first_example.splitlines())
+    for arguments in (importing, [*comparing, "--format", "json"]):
+        result = without(["numba", "torch"], *arguments, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    rows = json.loads(result.stdout)
+    assert {"devset", "devlang", "average:50,at=700"} < {row["policy"] for row in rows}
+    assert {(row["task"], row["languages"], row["left_out"]) for row in rows} == {(TASK, LANGUAGES, 0)}
+    tasks = replay.sql("SELECT DISTINCT task FROM runs", tmp_path / "replay-warehouse")["task"]
+    assert "morph" not in tasks
+
+
+def test_the_rule_that_the_readme_advises_is_the_one_that_was_chosen():
+    readme = (PROJECT / "README.md").read_text(encoding="utf-8")
+    assert re.findall(r"`(vote:.*?)`", readme) == [json.loads(CHOICE.read_text())["combined"]["policy"]]
+
+
+def test_an_unknown_study_is_refused_with_the_names_that_there_are(root):
+    with pytest.raises(ReplayError, match=r"No study named '\.\./bundled'.*Choose from: averaging"):
+        replay.import_logs(bundled_study="../bundled", warehouse=root)
+    assert not root.exists()
+
+
+def test_the_curves_leave_room_in_a_wheel_of_ten_megabytes():
+    assert 0 < sum(path.stat().st_size for path in PROJECT.glob("warehouse/bundled*/**/*.parquet")) < 9e6
