@@ -124,7 +124,7 @@ def optuna_seconds(root: Path, runs: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     policies = ("devset", "devlang", f"patience:{PATIENCE}")
 
