@@ -1,18 +1,17 @@
 import json
-import re
 import shlex
 
 import pytest
 
 import replay
-from benchmarks.averaging_study import CHOICE, DEVELOPMENT, TASK, averaging_tables, page
+from benchmarks.averaging_study import DEVELOPMENT, TASK, averaging_tables, page
 from benchmarks.pages import interval, percent, points
 from warehouse.errors import ReplayError
 
 from .docs import blocks
 from .replay.cli.test_command import PROJECT, without
 
-LANGUAGES = 103
+LANGUAGES = 65
 
 
 def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figures(root, monkeypatch):
@@ -33,6 +32,17 @@ def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figure
             round(row["epochs"]),
         ]
 
+    readme = " ".join((PROJECT / "README.md").read_text(encoding="utf-8").split())
+    gains = {row["Against"]: row for row in averaging_tables.gain_of_the_rule(root)}
+    devlang, devset = (
+        [gains[rival][name].replace("+", "") for name in ("Δ", "95% interval")]
+        for rival in ("devlang", "devset")
+    )
+    assert (
+        f"`{averaging_tables.RULE}` scored {devlang[0]} points above DevLang (95% interval {devlang[1]}) "
+        f"and {devset[0]} above DevSet ({devset[1]}), over {len(scope['others'])} languages"
+    ) in readme
+
 
 def test_the_study_answers_for_every_language_without_torch_or_weights(tmp_path):
     first_example = next(text for _, language, text in blocks(page.PAGE.name) if language == "sh")
@@ -45,11 +55,6 @@ def test_the_study_answers_for_every_language_without_torch_or_weights(tmp_path)
     assert {(row["task"], row["languages"], row["left_out"]) for row in rows} == {(TASK, LANGUAGES, 0)}
     tasks = replay.sql("SELECT DISTINCT task FROM runs", tmp_path / "replay-warehouse")["task"]
     assert "morph" not in tasks
-
-
-def test_the_rule_that_the_readme_advises_is_the_one_that_was_chosen():
-    readme = (PROJECT / "README.md").read_text(encoding="utf-8")
-    assert re.findall(r"`(vote:.*?)`", readme) == [json.loads(CHOICE.read_text())["combined"]["policy"]]
 
 
 def test_an_unknown_study_is_refused_with_the_names_that_there_are(root):

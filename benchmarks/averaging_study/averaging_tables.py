@@ -35,6 +35,20 @@ def _against_first(root: Path, *policies: str) -> list[Row]:
     ]
 
 
+def runs(root: Path) -> list[Row]:
+    """The replication has every language."""
+    trained, languages = (picks_of(root, task, "last")["last"] for task in (TASK, "morph"))
+    is_development = pl.col("language").is_in(DEVELOPMENT)
+    return [
+        {
+            "Languages": name,
+            "Trained": f"{trained.filter(which).height} of {languages.filter(which).height}",
+            "Epochs": f"{trained.filter(which)['epoch'].sum():,.0f}",
+        }
+        for name, which in {"development": is_development, "other": ~is_development}.items()
+    ]
+
+
 def beside_devset(root: Path) -> list[Row]:
     return _against_first(root, "devset", *RIVALS, RULE)
 

@@ -10,6 +10,7 @@ from . import averaging_tables, seed_tables, tuning_tables
 
 PAGE = DOCS / "averaging-study.md"
 TABLES = {
+    "runs": averaging_tables.runs,
     "beside-devset": averaging_tables.beside_devset,
     "gain": averaging_tables.gain_of_the_rule,
     "windows": averaging_tables.other_windows,
