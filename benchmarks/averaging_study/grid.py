@@ -11,7 +11,7 @@ from . import DEVELOPMENT, SEED
 from .sweeping import command, parser, require_scores
 
 TASK = "morph-grid"
-GRID = ["--grid", "dropout=0.3,0.5", "--grid", "learning_rate=0.001,0.003"]
+GRID = ["--grid", "dropout=0.1,0.3,0.5", "--grid", "learning_rate=0.001,0.003"]
 # Every config gets the same 300 epochs. Decoding whole test files would nearly double the cost.
 SETTINGS = ["--set", "extend=none", "--set", "test_limit=200", "--set", "checkpoints=none"]
 TARGETS = 20
