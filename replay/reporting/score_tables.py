@@ -14,12 +14,12 @@ from warehouse.wording import counted, some
 from ..engine import comparisons, notices, rankings
 from ..engine.opening import opened
 from ..engine.picks import Replayed, replay
-from ..engine.study import NotInTask, Study, for_each
+from ..engine.study import NotInTask, for_each
 from ..own import tables
 from ..policies.specs import Policy
 from ..request import Request
-from ..sql_text import literal
 from . import captions
+from .shares import is_share
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,9 @@ def _table(
     columns: Sequence["tables.Column"], languages: pl.Series,
 ) -> "tables.ScoreTable":  # fmt: skip
     studies = [system.study for system in systems]
-    percent = all(_is_share(db, study) for study in studies) if look.percent is None else look.percent
+    percent = look.percent
+    if percent is None:
+        percent = all(is_share(db, study, "reported") for study in studies)
     configs = {look.name(study.task): comparisons.count_configs(db, study.task) for study in studies}
     subject = (
         f"on {look.name(studies[0].task)}" if len(studies) == 1 else f"by system, under {next(iter(named))}"
@@ -140,19 +142,6 @@ def _table(
 
 def _runs(picks: pl.DataFrame, column: str) -> pl.DataFrame:
     return picks.select(*_RUN, "value", column=column, exhausted=pl.col("status") == "exhausted")
-
-
-def _is_share(db: duckdb.DuckDBPyConnection, study: Study) -> bool:
-    """Judged on all its curves: the best error rates may lie below 1 even where they are percentages."""
-    metric = study.name("reported").metric
-    if study.record.settings:  # Our trainers record fractions, though an error rate may pass 1.
-        return tables.is_share(metric, 0, 1)
-    metrics = literal([part.reported.metric for part, _ in study.parts()])
-    [(low, high)] = db.execute(
-        f"""SELECT min(value), max(value) FROM score_values JOIN run_index USING (run_id)
-            WHERE task = {literal(study.task)} AND list_contains({metrics}, metric) AND isfinite(value)"""
-    ).fetchall()
-    return low is not None and tables.is_share(metric, low, high)
 
 
 def _named(policies: Sequence[Policy], look: Look) -> dict[str, Policy]:

@@ -7,6 +7,7 @@ import duckdb
 from ..engine.study import Role, Study
 from ..own import report
 from ..sql_text import literal
+from .shares import is_share
 
 
 def condition(study: Study, which: Role, tasks: Sequence[str] = ()) -> str:
@@ -29,4 +30,4 @@ def measure(
         f"""SELECT min(value), max(value) FROM score_values
             WHERE {condition(study, which, tasks)} AND isfinite(value)"""
     ).fetchall()
-    return report.Measure.of(*study.name(which), low, high)
+    return report.Measure.of(*study.name(which), low, high, is_share(db, study, which, tasks))

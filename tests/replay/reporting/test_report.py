@@ -13,6 +13,7 @@ import replay
 from analysis.report import FIGURES, Measure, looks, spread
 from replay.reporting import fixed_epochs, results
 from tests.replay.build import Run, add_task, peak, ramp
+from warehouse.database import writing
 from warehouse.errors import ReplayError
 
 from .studies import POLICIES, number, views
@@ -232,3 +233,20 @@ def test_the_command_works_beside_a_users_own_package(study, tmp_path):
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert printed == f"{tmp_path / 'new' / 'r.html'}\n"
     assert "verdict/0/0/1" in views(tmp_path / "new" / "r.html")
+
+
+def test_the_report_takes_a_small_percentage_for_no_fraction(root, tmp_path):
+    """Only the dev curve shows that these error rates are percentages already."""
+    for task in ("t", "u"):
+        add_task(root, [Run("a", [30, 0.8], [0.9, 0.75])], task=task, metric="wer", higher=False)
+    found = views(replay.report("devset", "fixed:1", warehouse=root, output=tmp_path / "r.html"))
+    assert "devset scores 0.7500 and fixed:1 0.9000" in found["verdict/0/0/1"]["html"]
+    assert found["curves/0/0/a"]["figure"]["data"][0]["y"] == [30, 0.8]
+    assert found["ranking/"]["figure"]["data"][0]["x"] == [0.75, 0.9]
+
+
+def test_a_swept_error_rate_reads_in_percent_though_it_passes_one(root):
+    add_task(root, [Run("a", [1.2, 0.5], [1.25, 0.5])], metric="wer", higher=False)
+    with writing(root) as db:
+        db.execute("""UPDATE tasks SET settings = '{"error_rates": true}'""")
+    assert replay.figure("curves", "devset", warehouse=root).data[1].y == (125, 50)
