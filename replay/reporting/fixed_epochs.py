@@ -4,6 +4,7 @@ import duckdb
 import polars as pl
 
 from ..engine.picks import Replayed, replay
+from ..engine.study import NotInTask
 from ..own import comparison, report
 from ..policies import specs
 from ..sql_text import literal
@@ -38,14 +39,22 @@ def gather(
     if not recorded:
         return None
     epochs = report.spread(recorded, max(MIN_EPOCHS, min(MAX_EPOCHS, MAX_PICKS // len(run_ids))))
+    stops = replayed.study.with_policies(specs.parse(f"fixed:{epoch}" for epoch in epochs))
+    try:
+        # A policy that trains one config may be finished where a stop, which chooses among all, is not.
+        stopped = replay(db, stops).counted
+    except NotInTask:  # A search without dev scores to choose by.
+        return None
+    runs = runs.join(stopped, on=["language", "seed"], how="semi")
+    if runs.is_empty():
+        return None
     if len(epochs) < len(recorded):
         share = f"{len(epochs):,} of {len(recorded):,} {task.unit}s"
         task.thinned.append(f"The slider and the heat map have {share}.")
     # Labelled apart from the report's own policies, of which one may be a fixed one.
     labels = pl.DataFrame({"at": epochs}).with_columns(policy=pl.format("at {}", "at"))
     picks = (
-        replay(db, replayed.study.with_policies(specs.parse(f"fixed:{epoch}" for epoch in epochs)))
-        .picks.select(
+        stopped.select(
             "language", "seed", "run_id", "asked_epoch", "epoch", "status", "value", "trained",
             at=pl.col("policy").str.strip_prefix("fixed:").cast(pl.Int64),
         )

@@ -59,3 +59,21 @@ def test_the_report_counts_a_search_once_and_draws_the_chosen_configs(search, tm
         (0.5, "2 of 2"),
     ]
     assert found["cost/0/0"]["figure"]["data"][0]["x"] == [3, 6]
+
+
+def test_the_slider_leaves_out_a_search_that_is_unfinished(root, tmp_path):
+    """The baseline needs one config, which is finished. A fixed stop chooses among both."""
+    runs = [Run(language, [0.5, 0.6], [0.5, 0.6], config="a") for language in "xy"]
+    runs += [Run("x", [0.9], [0.1], config="b", status="running"), Run("y", [0.1], [0.2], config="b")]
+    page = replay.report("devset:config=a", warehouse=add_task(root, runs), output=tmp_path / "r.html")
+    assert replay.compare("devset:config=a", "fixed:1", warehouse=root)["runs", "test"].row(1) == (1, 0.5)
+    readout = views(page)["slider/0/0"]["stops"][0]["readout"]
+    assert readout[1:6] == ["50.00%", "60.00%", "−10.00 points", "0 / 0 / 1", "1 of 1"]
+    assert views(page)["regret/0"]["figure"]["data"][0]["y"] == ["y"]
+
+
+def test_a_search_without_dev_scores_gets_a_report_without_fixed_stops(root, tmp_path):
+    add_task(root, [Run("x", test=[0.1, score], config=name) for name, score in (("a", 0.2), ("b", 0.3))])
+    found = views(replay.report("last:config=a", "last:config=b", warehouse=root, output=tmp_path / "r.html"))
+    assert "last:config=b scores 30.00%" in found["verdict/0/0/1"]["html"]
+    assert "dev scores to choose a config by" in found["regret/0"]["absent"]
