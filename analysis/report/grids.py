@@ -231,7 +231,7 @@ def picks_csv(task: TaskResults) -> str:
 
 def _status_counts(task: TaskResults, policy: str) -> list[str]:
     """Such as "3 censored"."""
-    flagged = task.picks.filter(pl.col("policy") == policy, pl.col("status") != "ok")
+    flagged = task.counted.filter(pl.col("policy") == policy, pl.col("status") != "ok")
     return [
         f"{count:,} {status.replace('_', ' ')}"
         for status, count in sorted(flagged["status"].value_counts().rows())

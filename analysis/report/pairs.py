@@ -38,11 +38,14 @@ class Pair:
 
     @cached_property
     def languages(self) -> pl.DataFrame:
-        """The rows of `compare --by language`, with `score`, `baseline_epoch` and each side's flags."""
+        """The rows of `compare --by language`, with `score`, each side's flags, and more of the baseline."""
         task = self.task
-        epochs = self._paired.group_by("language").agg(baseline_epoch=pl.col("asked_epoch").mean())
+        theirs = self._paired.group_by("language").agg(
+            baseline_epoch=pl.col("asked_epoch").mean(),
+            baseline_exhausted=(pl.col("status") == "exhausted").sum(),
+        )
         rows = task.comparisons[self.baseline].languages.filter(pl.col("policy") == self.policy)
-        for part in (epochs, self._flags(self.policy, "flags"), self._flags(self.baseline, "baseline_flags")):
+        for part in (theirs, self._flags(self.policy, "flags"), self._flags(self.baseline, "baseline_flags")):
             rows = rows.join(part, on="language", how="left", maintain_order="left")
         return rows.with_columns(score=pl.col(task.score_column))
 
@@ -71,9 +74,10 @@ class Pair:
         """Such as "censored", or "censored in 2 of 5 seeds"."""
 
         def worded(flag: str) -> pl.Expr:
-            applies = (
-                ~pl.col("finished") if flag == "unfinished" else pl.col("status") == flag.replace(" ", "_")
-            )
+            applies = ~pl.col("finished")
+            if flag != "unfinished":
+                counts = pl.col("finished") | self.task.include_unfinished
+                applies = counts & (pl.col("status") == flag.replace(" ", "_"))
             some = pl.format(flag + " in {} of {} seeds", applies.sum(), pl.len())
             return pl.when(applies.all()).then(pl.lit(flag)).when(applies.any()).then(some).alias(flag)
 

@@ -104,6 +104,11 @@ class TaskResults:
         """A search counts as one."""
         return self.picks.select("language", "seed").n_unique()
 
+    @cached_property
+    def counted(self) -> pl.DataFrame:
+        """The picks that count in a comparison."""
+        return self.picks if self.include_unfinished else self.picks.filter("finished")
+
     def of_language(self, language: str) -> "TaskResults":
         """With that language's own metrics."""
         selected, reported = self.own_measures.get(language, (self.selected, self.reported))

@@ -105,7 +105,7 @@ def _is_clear(pair: Pair) -> bool:
 
 
 def _is_cut_short(pair: Pair) -> bool:
-    censored = pair.task.picks.filter("finished", status="censored")["policy"]
+    censored = pair.task.counted.filter(status="censored")["policy"]
     return pair.baseline in censored or pair.policy in censored
 
 
@@ -156,9 +156,8 @@ def _cautions(task: TaskResults, policies: list[str]) -> list[str]:
             "their picks may still change" if task.include_unfinished else "--include-unfinished counts them"
         )
         cautions.append(f"{counted(unfinished, 'run')} unfinished; {effect}.")
-    counting = task.picks if task.include_unfinished else task.picks.filter("finished")
     for policy in policies:
-        own = counting.filter(pl.col("policy") == policy)
+        own = task.counted.filter(pl.col("policy") == policy)
         if moved := own.filter(_MOVED).height:
             cautions.append(
                 f"{counted(moved, 'run')} of {task.looks[policy].name} scored at the nearest {task.unit}, "

@@ -105,7 +105,8 @@ def _by_winner(pair: Pair, rows: pl.DataFrame) -> Iterator[tuple[str, str, pl.Da
 
 
 def _is_exhausted() -> pl.Expr:
-    return pl.concat_list("flags", "baseline_flags").list.join(" ").str.contains("exhausted")
+    """Of the seeds that were paired. A flag may be about another."""
+    return pl.col("exhausted") + pl.col("baseline_exhausted") > 0
 
 
 def _kinds_of_flags(rows: pl.DataFrame) -> str:

@@ -250,3 +250,34 @@ def test_a_swept_error_rate_reads_in_percent_though_it_passes_one(root):
     with writing(root) as db:
         db.execute("""UPDATE tasks SET settings = '{"error_rates": true}'""")
     assert replay.figure("curves", "devset", warehouse=root).data[1].y == (125, 50)
+
+
+def test_only_the_runs_behind_a_number_mark_it_as_exhausted(root, tmp_path):
+    """The rule fires in the one seed that is paired."""
+    runs = [
+        Run("x", peak(2, 4), ramp(4)),
+        Run("x", peak(2, 2), ramp(2), seed=1, status="running"),
+        Run("x", ramp(3), ramp(3), seed=2),
+    ]
+    page = replay.report("fixed:4", "patience:1", warehouse=add_task(root, runs), output=tmp_path / "r.html")
+    found = views(page)
+    assert replay.compare("fixed:4", "patience:1", warehouse=root)["runs", "exhausted"].row(1) == (1, 0)
+    for name in ("differences", "epochs"):
+        for pair in ("0/1", "1/0"):
+            [trace] = found[f"{name}/0/{pair}"]["figure"]["data"]
+            assert trace["name"] == "fixed:4 better"
+    badges = [row[0]["badges"] for row in found["summary/0"]["table"]["rows"]]
+    assert badges == [["1 censored"], ["1 exhausted"]]
+    [row] = found["languages/0/0/1"]["table"]["rows"]
+    assert row[3]["badges"] == ["exhausted in 1 of 3 seeds", "unfinished in 1 of 3 seeds"]
+    for policies in (("last", "patience:1"), ("patience:1", "last")):
+        assert "exhausted" in replay.figure("differences", *policies, warehouse=root).data[-1].name
+
+
+def test_an_unfinished_run_that_counts_and_is_censored_allows_no_win(root, tmp_path):
+    runs = [Run(f"l{at}", peak(2, 9), ramp(9)) for at in range(7)]
+    add_task(root, [*runs, Run("short", peak(2, 5), ramp(5), status="running")])
+    asked = {"warehouse": root, "output": tmp_path / "r.html", "include_unfinished": True}
+    assert (
+        "fixed:9 is ahead of" in views(replay.report("devset", "fixed:9", **asked))["verdict/0/0/1"]["html"]
+    )
