@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from .figures.style import Look
+from .figures.style import Look, text
 from .measures import Measure
 
 Item = TypeVar("Item")
@@ -108,6 +108,11 @@ class TaskResults:
     def counted(self) -> pl.DataFrame:
         """The picks that count in a comparison."""
         return self.picks if self.include_unfinished else self.picks.filter("finished")
+
+    def mean_title(self, runs: int, kind: str = "mean") -> str:
+        """For an axis of means over so many runs. A figure in print has no other place to count them."""
+        part = f"<br>over {runs:,} of {self.runs:,} runs" * (runs < self.runs)
+        return f"{kind} {text(self.reported.title)}{part}"
 
     def of_language(self, language: str) -> "TaskResults":
         """With that language's own metrics."""

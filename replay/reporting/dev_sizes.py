@@ -44,6 +44,9 @@ def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed, thinned: list[str]
     if new := [label for label in labels if label not in replayed.labels]:
         more = replay(db, study.with_policies(specs.parse(new)))
         picks = pl.concat([picks, more.counted], how="diagonal_relaxed")
+    # A run that one size leaves without a score would move that point alone.
+    scored = pl.col("policy").is_in(drawn) & pl.col("value").is_not_null()
+    picks = picks.filter(scored.sum().over("language", "seed") == len(drawn))
     summary = comparison.summarize(picks, labels, study.higher_is_better, infer=False)
     runs = summary["runs"][0]
     if not runs:

@@ -53,7 +53,7 @@ def cost(task: TaskResults, baseline: str) -> Figure:
             f"{task.unit}s trained{' in all configs' * (task.configs > 1)}, mean over languages",
             rangemode="tozero",
         ),
-        yaxis=style.axis(f"mean {style.text(measure.title)}", **_around(traces, task.higher_is_better)),
+        yaxis=style.axis(task.mean_title(summary["runs"][0]), **_around(traces, task.higher_is_better)),
     )
 
 
@@ -162,5 +162,5 @@ def dev_size(task: TaskResults) -> Figure:
         xaxis=style.axis(
             "dev examples (log scale)", type="log", tickvals=sizes, ticktext=list(map(str, sizes))
         ),
-        yaxis=style.axis(f"mean {style.text(measure.title)}"),
+        yaxis=style.axis(task.mean_title(points["runs"][0])),
     )

@@ -50,7 +50,7 @@ def differences(pair: Pair) -> Figure:
 
 
 def epochs(pair: Pair) -> Figure:
-    """The paper's Figure 1: the difference in score against the difference in the picked epoch."""
+    """The paper's Figure 1: the difference in score against the difference in the asked epoch."""
     task, traces = pair.task, []
     for name, colour, group in _by_winner(pair, _evenly(pair.scored_languages())):
         for exhausted in (False, True):
@@ -71,7 +71,7 @@ def epochs(pair: Pair) -> Figure:
                 "cliponaxis": False,
             }
             traces.append(_about_languages(pair, rows, name + ", exhausted" * exhausted) | placed)
-    across = f"{style.short(pair.ours.name)} − {style.short(pair.theirs.name)} ({task.unit}s)"
+    across = f"{style.short(pair.ours.name)} − {style.short(pair.theirs.name)} (asked {task.unit}s)"
     return style.figure(
         traces,
         height=380,

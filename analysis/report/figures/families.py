@@ -72,7 +72,7 @@ def _curves(task: TaskResults, rows: pl.DataFrame, across: str) -> list[Trace]:
     for ((like, curve), asked), dash in zip(groups, cycle(style.DASHES), strict=False):
         look, points = task.looks[like], asked.drop_nulls(["value", across]).sort(across, maintain_order=True)
         if points.is_empty():
-            traces.append(style.not_drawn(look, "no score"))
+            traces.append(style.not_drawn(look, "it has no stop" if asked["value"].count() else "no score"))
             continue
         name = look.name if asked.height == 1 else curve + look.name.removeprefix(like)
         whole, partial = points.filter(runs=runs), points.filter(pl.col("runs") != runs)
@@ -119,5 +119,5 @@ def _count_axis(title: str, counts: pl.Series) -> dict[str, object]:
 
 
 def _figure(task: TaskResults, traces: list[Trace], across: dict[str, object], kind: str) -> Figure:
-    up = style.axis(f"{kind} {style.text(task.reported.title)}")
+    up = style.axis(task.mean_title(task.comparisons[task.policies[0]].summary["runs"][0], kind))
     return style.figure(traces, height=380, xaxis=across, yaxis=up)

@@ -112,7 +112,9 @@ class Slider:
         complete = set((scored == fixed.runs).arg_true())
         # The dotted line joins the solid one at both ends.
         partial = {at + step for at in range(len(heights)) if at not in complete for step in (-1, 0, 1)}
-        minus = style.text(f"fixed − {task.looks[self.baseline].name}")
+        baseline = style.text(task.looks[self.baseline].name)
+        minus = f"fixed − {baseline}"
+        fewer = task.comparisons[self.baseline].summary["runs"][0] < fixed.runs
         hover = f"fixed:%{{x:d}}<br>{minus}: %{{y}}{' points' * task.reported.percent}<extra></extra>"
 
         def line(name: str, part: set[int], dash: str, colour: str) -> Trace:
@@ -120,7 +122,7 @@ class Slider:
                 "type": "scatter",
                 "mode": "lines",
                 "name": name,
-                "showlegend": bool(partial),
+                "showlegend": bool(partial) or fewer,
                 "x": fixed.epochs,
                 "y": [height if index in part else None for index, height in enumerate(heights)],
                 "line": {"color": colour, "width": 1.8 if dash == "solid" else 1.2, "dash": dash},
@@ -136,7 +138,7 @@ class Slider:
         }
         marker = {"color": style.INK, "size": 12, "line": {"color": "#ffffff", "width": 2}}
         traces = [
-            line("all runs", complete, "solid", style.FIXED_COLOUR),
+            line("all runs" + f" that {baseline} scored" * fewer, complete, "solid", style.FIXED_COLOUR),
             line("only the runs with a score there", partial, "dot", style.FIXED_COLOUR),
             {"type": "scatter", "mode": "markers", "marker": marker, "cliponaxis": False} | here,
             {

@@ -96,3 +96,41 @@ def test_a_band_spans_the_seeds_where_all_have_a_score(root):
         replay.figure("curves", "last", language="x", seed=s, warehouse=root) for s in (None, "all")
     )
     assert (list(one.data[0].y), every.data[0].name) == ([10, 30, 50, 60], "range of seeds")
+
+
+def test_a_mean_says_when_the_baseline_leaves_runs_out(root):
+    runs = [Run("x", [0.1, 0.9], [0.1, 0.8], config=config) for config in "ab"]
+    add_task(root, runs + [Run("y", [0.9], [0.2], config=config) for config in "ab"])
+    for name, kind in (("cost", "mean"), ("trials", "expected")):
+        whole, part = (replay.figure(name, first, "last", warehouse=root) for first in ("devset", "fixed:2"))
+        assert (whole.data[-1].y[-1], whole.layout.yaxis.title.text) == (50, f"{kind} test accuracy (%)")
+        assert part.data[-1].y[-1] == 80
+        assert part.layout.yaxis.title.text == f"{kind} test accuracy (%)<br>over 1 of 2 runs"
+    line = replay.figure("fixed-mean", "fixed:2", warehouse=root).data[0]
+    assert line.name == "all runs that fixed:2 scored"
+
+
+def test_dev_sizes_rest_on_the_same_runs_and_count_them(root):
+    """b has no outcomes. In c, the last epoch has no test score, and wins only on three examples or more."""
+    rivals = ["1" * at + "0" + "1" * (2 - at) + "1" * 3 for at in range(3)]
+    runs = [
+        Run("a", [1, 0], [0.9, 0.8], outcomes={"dev": ["111111", "000000"]}),
+        Run("b", [0.7, 0.3], [0.1, 0.2]),
+        Run("c", [5 / 6] * 3 + [1], [0.5] * 3 + [float("nan")], outcomes={"dev": [*rivals, "111111"]}),
+    ]
+    figure = replay.figure("dev-size", "fixed:1", warehouse=add_task(root, runs))
+    assert (figure.data[0].x, figure.data[0].y, figure.data[-1].y[0]) == ((2, 5), (90, 90), 90)
+    assert figure.layout.yaxis.title.text.endswith("over 1 of 3 runs")
+
+
+def test_a_policy_without_a_stop_is_not_said_to_lack_a_score(rival_systems, tmp_path):
+    (own := tmp_path / "own.sql").write_text("SELECT run_id, max(epoch) AS epoch FROM curves GROUP BY run_id")
+    figure = replay.figure("search-cost", "devset", own, warehouse=rival_systems, task="ours")
+    assert figure.data[-1].name.endswith("(it has no stop)")
+
+
+def test_the_difference_in_epochs_is_named_for_what_was_asked(root):
+    """Both policies pick step 200."""
+    add_task(root, [Run("a", {100: 0.1, 200: 0.9, 300: 0.1}, {100: 0.1, 200: 0.2, 300: 0.3})], unit="step")
+    figure = replay.figure("epochs", "devset", "fixed:240", warehouse=root)
+    assert (figure.data[0].x, figure.layout.xaxis.title.text) == ((40,), "fixed:240 − devset (asked steps)")
