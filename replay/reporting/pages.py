@@ -95,7 +95,8 @@ def _of_one_task(request: Request, name: str, seed: Seed) -> dict[str, Any]:
         [replayed] = comparisons.replay_all(db, found)
         if replayed.picks.is_empty():
             raise ReplayError(f"{replayed.study.task} has no main runs to draw yet.")
-        notices.announce(replayed, comparing=True)
+        # Curves leave no run out, and take no mean over languages.
+        notices.announce(replayed, comparing=name != "curves")
         task = Gatherer(db, replayed).for_figure(report.FIGURES[name].needs, seed)
     for note in task.thinned:
         log.info("%s: %s", task.name, note)

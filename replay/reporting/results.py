@@ -144,6 +144,9 @@ class Gatherer:
         languages = self.study.request.languages or task.telling_languages(1)
         if len(languages) > MAX_PANELS:
             raise ReplayError(f"That is {len(languages)} languages, and curves draws at most {MAX_PANELS}.")
+        if not self.study.request.languages and len(task.languages) > 1:
+            # In print, the figure has no title to say so.
+            self.thinned.append(f"These are the curves of {languages[0]}. `--language` chooses others.")
         named = []
         for language in languages:
             runs = self.runs.filter(language=pl.lit(language))

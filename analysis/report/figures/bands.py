@@ -56,7 +56,10 @@ def bands(task: TaskResults) -> Figure:
             domain=[(rows - 1 - row) / (rows - 0.2), (rows - 0.28 - row) / (rows - 0.2)],
             anchor=f"x{number}",
         )
-        layout["annotations"].append(_heading(language, points["seed"].unique().to_list(), number))
+        drawn = task.picks.filter(pl.col("run_id").is_in(points["run_id"].implode()))
+        unfinished = drawn.filter(~pl.col("finished"))["seed"].n_unique()
+        seeds = points["seed"].unique().to_list()
+        layout["annotations"].append(_heading(language, seeds, unfinished, number))
     return style.figure(_named_once(traces), height=max(380, 80 + rows * _PANEL_HEIGHT), **layout)
 
 
@@ -65,10 +68,12 @@ def over_seeds(points: pl.DataFrame, column: str) -> tuple[np.ndarray, np.ndarra
 
     Seeds may be evaluated at different steps, so each is read off its own line. Off that line it is NaN.
     """
-    points = points.drop_nulls(column)
-    epochs = points["epoch"].unique().sort().to_numpy()
+    epochs = points.drop_nulls(column)["epoch"].unique().sort().to_numpy()
     lines = []
-    for seed in points.partition_by("seed"):
+    for seed in (rows.drop_nulls(column) for rows in points.partition_by("seed")):
+        if seed.is_empty():
+            lines.append(np.full(len(epochs), np.nan))
+            continue
         own, scores = seed["epoch"].to_numpy(), seed[column].to_numpy()
         line = np.interp(epochs, own, np.where(np.isfinite(scores), scores, np.nan), np.nan, np.nan)
         line[np.searchsorted(epochs, own)] = scores
@@ -158,8 +163,10 @@ def _picks(task: TaskResults, language: str, points: pl.DataFrame) -> Iterator[T
             }
 
 
-def _heading(language: str, seeds: list[int], number: str) -> dict[str, Any]:
+def _heading(language: str, seeds: list[int], unfinished: int, number: str) -> dict[str, Any]:
     which = f"seed {seeds[0]}" if len(seeds) == 1 else f"{len(seeds)} seeds" if seeds else "no curve"
+    if unfinished:
+        which += f" ({unfinished} unfinished)" if len(seeds) > 1 else " (unfinished)"
     # A Hebrew or Arabic name would turn the words after it around.
     goes_last = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in language)
     return {

@@ -202,7 +202,7 @@ def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
     return {
         "type": "scatter",
         "mode": "markers",
-        "name": style.text(look.name + _status(pick, " (", ")")),
+        "name": style.text(look.name + _status(pick, " (", ")") + " (unfinished)" * (not pick["finished"])),
         "legendgroup": style.text(pick["policy"]),
         "x": [_epoch(pick)],
         "marker": {

@@ -134,3 +134,21 @@ def test_the_difference_in_epochs_is_named_for_what_was_asked(root):
     add_task(root, [Run("a", {100: 0.1, 200: 0.9, 300: 0.1}, {100: 0.1, 200: 0.2, 300: 0.3})], unit="step")
     figure = replay.figure("epochs", "devset", "fixed:240", warehouse=root)
     assert (figure.data[0].x, figure.layout.xaxis.title.text) == ((40,), "fixed:240 − devset (asked steps)")
+
+
+def test_a_band_is_no_mean_of_the_seeds_that_have_the_curve(root):
+    runs = [Run("x", [0.1, 0.2], [0.2, 0.4]), Run("x", [0.3, 0.4], seed=1)]
+    drawn = by_name(replay.figure("curves", "devset", seed="all", warehouse=add_task(root, runs)))
+    assert [drawn[name][1] for name in ("dev accuracy", "test accuracy", "one seed alone")] == [
+        [20, 30], [None, None], [20, 40],
+    ]  # fmt: skip
+
+
+def test_curves_say_which_language_they_show_and_which_runs_are_unfinished(root, cli, tmp_path):
+    runs = [Run(language, [0.1, 0.2], [0.2, 0.4]) for language in "xy"]
+    add_task(root, [*runs, Run("x", [0.3], [0.3], seed=1, status="running")])
+    one, both = (replay.figure("curves", "last", language="x", seed=s, warehouse=root) for s in (1, "all"))
+    assert one.data[2].name == "last (unfinished)"
+    assert both.layout.annotations[0].text == "x, 2 seeds (1 unfinished)"
+    said = cli("report", "last", "--figure", "curves", "-w", root, "-o", tmp_path / "f.svg").err
+    assert "These are the curves of x." in said and "left out" not in said
