@@ -8,7 +8,7 @@ import polars as pl
 from warehouse.wording import counted, some
 
 from ..engine.picks import Replayed
-from ..engine.study import Study
+from ..engine.study import Role, Study
 from ..policies.headers import Trait
 from ..policies.specs import Policy
 
@@ -18,7 +18,7 @@ _POLICIES = {
     "average": ("Average", "averages the weights of a window of checkpoints"),
     "devlang": ("DevLang", "takes the {average} of the best {unit}s of other development languages"),
     "devlang-curve": ("DevLang curve", "takes the best {unit} of other development languages' mean curve"),
-    "devmean": ("DevMean", "takes the {unit} with the best mean dev score over a model's languages"),
+    "devmean": ("DevMean", "takes the {unit} with the best mean dev score over a model's {pool}languages"),
     "devset": ("DevSet", "takes the best {unit} on the language's own dev set"),
     "ema": ("EMA", "takes an exponential moving average of the weights"),
     "fixed": ("Fixed", "takes the same {unit} in every run"),
@@ -56,17 +56,24 @@ def policy_name(policy: Policy) -> str:
 
 
 def title(study: Study, subject: str, percent: bool) -> str:
-    series = study.name("reported")
-    measure = f"{series.split.capitalize()} {' or '.join(series.metric.split('+')).replace('_', ' ')}"
+    metrics = _metrics(study, "reported")
+    measure = f"{study.name('reported').split.capitalize()} {' or '.join(metrics).replace('_', ' ')}"
     lower = {part.reported.metric for part, _ in study.parts() if part.direction(part.reported) < 0}
-    which = "" if len(lower) == len(series.metric.split("+")) else f"{some(sorted(lower))} "
+    which = "" if len(lower) == len(metrics) else f"{some(sorted(lower))} "
     return f"{measure}{' (%)' * percent} {subject}{f'; lower {which}is better' * bool(lower)}."
 
 
+def _metrics(study: Study, which: Role) -> list[str]:
+    return sorted({getattr(part, which).metric for part, _ in study.parts()})
+
+
 def method(
-    systems: Sequence[Replayed], named: Mapping[str, Policy], configs: Mapping[str, int]
+    systems: Sequence[Replayed], named: Mapping[str, Policy], configs: Mapping[str, tuple[int, int]]
 ) -> Iterator[str]:
-    """`named` has the policies by their names in the table, and `configs` each task's number of configs."""
+    """`named` has the policies by their names in the table.
+
+    `configs` has the sizes of each task's smallest search and its largest.
+    """
     studies = [system.study for system in systems]
     unit = " or ".join(sorted({study.unit for study in studies}))
     if studies[0].dev_only:
@@ -75,16 +82,18 @@ def method(
     for name, policy in named.items():
         deeds.setdefault(_deed(policy, unit), []).append(name)
     for deed, names in deeds.items():
-        families = names if len(names) == 1 else dict.fromkeys(name.partition(" (")[0] for name in names)
-        yield f"{' or '.join(families)} {deed}."
+        families = dict.fromkeys(name.partition(" (")[0] for name in names)
+        members = [name for name in named if name.partition(" (")[0] in families]
+        yield f"{' or '.join(families if len(names) > 1 and members == names else names)} {deed}."
     blind = {Trait.NO_SCORES, Trait.UPPER_BOUND}
     if any(not policy.file.traits & blind for policy in named.values()):
-        selected = sorted({str(study.name("selected")) for study in studies})
-        text = " or ".join(name.replace("/", " ", 1) for name in selected)
-        yield f"Selection is on {text.replace('+', ' or ').replace('_', ' ')}."
+        selected = {
+            f"{study.name('selected').split} {' or '.join(_metrics(study, 'selected'))}" for study in studies
+        }
+        yield f"Selection is on {' or '.join(sorted(selected)).replace('_', ' ')}."
     if rules := sorted({study.record.rule for study in studies} - {""}):
         yield f"The training budget is {' or '.join(_budget(rule, unit) for rule in rules)}."
-    if max(configs.values()) > 1:
+    if any(most > 1 for _, most in configs.values()):
         yield from _search(named, configs)
     for name, policy in named.items():
         if policy.draws > 1:
@@ -102,7 +111,9 @@ def _deed(policy: Policy, unit: str) -> str:
             f"is the policy in {Path(policy.file.name).name}" + ": an upper bound" * policy.file.upper_bound
         )
     deed = _POLICIES[policy.file.name.partition(".")[0]][1]
-    return deed.format(unit=unit, average=policy.given.get("average", "mean"))
+    others = str(policy.given.get("others")).lower() == "true"
+    pool = "other " * others + "stated " * bool(policy.given.get("languages"))
+    return deed.format(unit=unit, average=policy.given.get("average", "mean"), pool=pool)
 
 
 def _budget(rule: str, unit: str) -> str:
@@ -110,17 +121,28 @@ def _budget(rule: str, unit: str) -> str:
     return f"{budget} {unit}s" + f", extended by {more} while the best is among the last {more}" * bool(more)
 
 
-def _search(named: Mapping[str, Policy], configs: Mapping[str, int]) -> Iterator[str]:
-    sizes = ", ".join(f"{count} in {task}" for task, count in configs.items())
-    among = str(max(configs.values())) if len(set(configs.values())) == 1 else f"all ({sizes})"
+def _search(named: Mapping[str, Policy], configs: Mapping[str, tuple[int, int]]) -> Iterator[str]:
+    counts = {task: f"{least} to " * (least < most) + str(most) for task, (least, most) in configs.items()}
+    sizes = ", ".join(f"{count} in {task}" for task, count in counts.items())
+    among = min(counts.values()) if len(set(counts.values())) == 1 else f"all ({sizes})"
     ways: dict[str, list[str]] = {}
     for name, policy in named.items():
-        rule, trials = policy.tuning.rule.label, policy.tuning.trials
+        trials = policy.tuning.trials
         if policy.tuning.config is None:
             drawn = f"{trials} drawn from " * bool(trials)
-            ways.setdefault(f"{_TUNING.get(rule, f'by {rule}')}, among {drawn}{among}", []).append(name)
+            ways.setdefault(f"{_way(policy)}, among {drawn}{among}", []).append(name)
     for way, names in ways.items():
         yield f"For {some(names, 4)}, the config is chosen {way}."
+
+
+def _way(policy: Policy) -> str:
+    """A policy's own rule reads the languages that the policy reads."""
+    rule, name = policy.tuning.rule, policy.file.built_in and policy.file.name
+    if name == "devmean" and rule.label in ("dev", "one-model"):
+        return "by the same mean dev score"
+    if name == "source" and rule.label == "devlang":
+        return "by the dev scores of the stated language"
+    return _TUNING.get(rule.label, f"by {rule.label}")
 
 
 def _notes(systems: Sequence[Replayed], named: Mapping[str, Policy]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from ..engine.study import NotInTask, for_each
 from ..own import tables
 from ..policies.specs import Policy
 from ..request import Request
+from ..sql_text import literal
 from . import captions
 from .shares import is_share
 
@@ -125,7 +126,7 @@ def _table(
     percent = look.percent
     if percent is None:
         percent = all(is_share(db, study, "reported") for study in studies)
-    configs = {look.name(study.task): comparisons.count_configs(db, study.task) for study in studies}
+    configs = {look.name(study.task): _search_sizes(db, study.task, languages) for study in studies}
     subject = (
         f"on {look.name(studies[0].task)}" if len(studies) == 1 else f"by system, under {next(iter(named))}"
     )
@@ -142,6 +143,19 @@ def _table(
 
 def _runs(picks: pl.DataFrame, column: str) -> pl.DataFrame:
     return picks.select(*_RUN, "value", column=column, exhausted=pl.col("status") == "exhausted")
+
+
+def _search_sizes(db: duckdb.DuckDBPyConnection, task: str, languages: pl.Series) -> tuple[int, int]:
+    """The fewest configs of a search in these languages, and the most."""
+    [(least, most)] = db.execute(
+        f"""SELECT min(configs), max(configs) FROM (
+                SELECT count(*) AS configs FROM run_index
+                WHERE task = {literal(task)} AND phase = 'main'
+                  AND list_contains({literal(languages.unique().to_list())}, language)
+                GROUP BY language, seed
+            )"""
+    ).fetchall()
+    return least, most
 
 
 def _named(policies: Sequence[Policy], look: Look) -> dict[str, Policy]:

@@ -12,7 +12,7 @@ from analysis.tables import Column, Language, ScoreTable, render_scores
 from replay import ReplayError
 from replay.policies.headers import built_in_names
 from replay.reporting import captions
-from tests.replay.build import Run, insert_task
+from tests.replay.build import Run, add_task, insert_task
 from warehouse.database import writing
 
 EARLY = [0.9, 0.1]  # devset picks epoch 1
@@ -162,3 +162,32 @@ def test_long_and_wide_tables_fit_their_pages(tmp_path, points):
     assert done.returncode == 0
     assert b"Overfull" not in done.stdout
     assert b"too large" not in done.stdout
+
+
+def test_a_plus_in_a_metrics_name_is_no_mixture(root):
+    add_task(root, [Run("a", [31, 42], [30, 41])], metric="chrf++")
+    caption = markdown(root, "devset")[1]
+    assert caption.startswith("Test chrf++ on t.") and "Selection is on dev chrf++." in caption
+
+
+def test_the_caption_has_the_search_that_each_policy_made(root):
+    runs = [Run(language, EARLY, EARLY, config=config) for language in "xyz" for config in "ab"]
+    add_task(root, [*runs, Run("x", [0.1, 0.1], EARLY, config="c")])
+    with writing(root) as db:
+        db.execute("UPDATE tasks SET shared_model = true")
+    caption = markdown(root, "devset", "source:x", "devmean:others=true", "devmean:languages=x,y")[1]
+    for fact in (
+        "For DevSet, the config is chosen by dev score, among 2 to 3.",
+        "For Source (x), the config is chosen by the dev scores of the stated language,",
+        "DevMean (others=true) takes the epoch with the best mean dev score over a model's other languages.",
+        "(languages=x,y) takes the epoch with the best mean dev score over a model's stated languages.",
+        "(others=true), DevMean (languages=x,y), the config is chosen by the same mean dev score,",
+    ):
+        assert fact in caption
+    assert "by dev score, among 2." in markdown(root, "devset", language="y")[1]
+
+
+def test_a_family_that_does_two_things_is_named_by_its_members(stored):
+    caption = markdown(stored, "devlang", "devlang:median", "devlang:median,k=1", task="theirs")[1]
+    assert "DevLang takes the mean" in caption
+    assert "DevLang (median) or DevLang (median,k=1) takes the median" in caption
