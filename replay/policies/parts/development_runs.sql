@@ -12,9 +12,15 @@ source_phase AS (
     SELECT CASE WHEN bool_and(is_dev_language) AND EXISTS (FROM all_runs WHERE phase = 'selection') AND NOT $shared_model
                 THEN 'selection' ELSE 'main' END AS phase
     FROM chosen
+),
+-- A policy meets one config at a time, and the language may have runs of the others.
+scope AS (
+    SELECT CASE WHEN min(config) = max(config) AND min(config) <> '' THEN ' of ' || min(config) ELSE '' END AS of_config
+    FROM all_runs WHERE run_id >= 0
 )
 SELECT language, phase, run_id,
-       CASE WHEN run_id IS NULL OR run_id < 0 THEN 'the development language ' || language || ' has no ' || phase || ' run'
+       CASE WHEN run_id IS NULL OR run_id < 0
+            THEN 'the development language ' || language || ' has no ' || phase || ' run' || of_config
             WHEN NOT finished THEN 'a ' || phase || ' run of the development language ' || language || ' is unfinished'
        END AS problem
-FROM chosen CROSS JOIN source_phase LEFT JOIN all_runs USING (language, phase)
+FROM chosen CROSS JOIN source_phase CROSS JOIN scope LEFT JOIN all_runs USING (language, phase)

@@ -68,6 +68,14 @@ def test_a_missing_config_is_announced_and_never_stood_in_for(root, caplog):
     assert "some configs are missing from 2 of the searches, such as de (seed 0)" in caplog.text
 
 
+def test_a_development_language_that_lacks_one_config_is_not_said_to_lack_all(root):
+    add_task(root, RUNS[1:])
+    picks = replay.pick("devlang", each_config=True, warehouse=root, language="en")
+    assert picks.filter(config=pl.lit("a"))["reason"].item() == (
+        "the development language de has no main run of a"
+    )
+
+
 def test_a_search_is_unfinished_while_a_run_that_it_reads_is(root):
     second = [replace(run, seed=1) for run in RUNS[3:]]
     add_task(root, [*RUNS[3:5], replace(RUNS[5], status="running"), *second])
