@@ -11,7 +11,7 @@ from warehouse.errors import ReplayError
 from .docs import blocks
 from .replay.cli.test_command import PROJECT, without
 
-LANGUAGES = 89
+LANGUAGES = 103
 
 
 def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figures(root, monkeypatch):
