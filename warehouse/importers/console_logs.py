@@ -16,12 +16,16 @@ def mentions(file: LogFile, pattern: re.Pattern[str]) -> bool:
     if file.path.suffix.lower() in _TABLES:
         return False
     with file.open() as text:
-        return bool(pattern.search(text.read(_SEARCHED_CHARACTERS)))
+        return bool(pattern.search(_plain(text.read(_SEARCHED_CHARACTERS))))
 
 
 def plain_lines(file: LogFile) -> Iterator[tuple[int, str]]:
-    """Without the codes that colour a terminal's text and move its cursor."""
-    return ((line, re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text)) for line, text in file.lines())
+    return ((line, _plain(text)) for line, text in file.lines())
+
+
+def _plain(text: str) -> str:
+    """Without a terminal's codes for colour and cursor, or the no-break spaces of a web page."""
+    return re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def located(checkpoint: str, file: LogFile) -> str:

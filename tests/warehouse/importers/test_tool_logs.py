@@ -74,6 +74,20 @@ def test_fairseqs_first_subset_is_dev_and_validations_within_an_epoch_count_in_u
     assert curve(root, "dev", "best_loss") == []
 
 
+@pytest.mark.parametrize("copied", [{2}, {1, 2, 3}])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "epoch {0} | valid on 'valid' subset | accuracy {0}.5 | num_updates {0}0\n",
+        "Step {0}/ 3; acc: 1;\nValidation accuracy: {0}.5\n",
+    ],
+)
+def test_a_console_log_copied_from_a_web_page_keeps_every_score(entry, copied, load, root):
+    spaced = (entry.format(n).replace(" ", "\N{NO-BREAK SPACE}" if n in copied else " ") for n in (1, 2, 3))
+    load({"train.log": "".join(spaced)})
+    assert curve(root) == [(1, 1.5), (2, 2.5), (3, 3.5)]
+
+
 def test_mmcv_by_iteration_places_a_validation_by_the_training_before_it(load, root):
     rows = [
         row
