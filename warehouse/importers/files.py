@@ -14,7 +14,8 @@ from .formats import format_of, searched_for
 from .log_file import Format, LogFile, Together, Turn
 from .names import Vocabulary
 from .paths import Layout, any_of, read_path, run_folders
-from .runs import Labels, LoggedRun, RunSplitter
+from .runs import Labels, LoggedRun
+from .splitting import RunSplitter
 from .table import NotALog, Table
 from .trials import grouped
 

@@ -1,4 +1,4 @@
-"""A run that was logged in several sittings: resumes, and evaluations made outside training."""
+"""A run that was logged in several sittings: which of them resumes which."""
 
 import re
 from pathlib import Path
@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import ReplayError
-from .curves import FINAL, Notices, can_lead, is_evaluation, lead_of
+from .curves import Notices, can_lead, lead_of
+from .event_files import tidy_event_files
 from .names import plain
-from .outside import BEFORE_TRAINING, set_aside, withdraw
+from .outside import withdraw
+from .pieces import Pieces, curve_of, interval_of, is_due, is_one_evaluation
 from .points import Points
 from .runs import LoggedRun
 from .trials import differing_names, grouped
@@ -22,15 +24,13 @@ _OF_THE_LENGTH = re.compile(
     r"(.*_)?((max|num|n|total|train)_(epochs?|steps|iters?|time)|epochs|ckpt.*|resume.*)"
 )
 
-Pieces = list[LoggedRun]  # the files of one run, in the order of their writing
-
 
 def join_sittings(runs: list[LoggedRun], notices: Notices) -> None:
     """Give a resumed sitting its run's labels, and take out of the curves what is no part of them."""
     folders = grouped(runs, lambda run: (run.home, run.key, run.table.format))
     for (_, _, format), pieces in folders.items():
         if len(pieces) > 1 and format == "TensorBoard":
-            _tidy_event_files(pieces, notices)
+            tidy_event_files(pieces, notices)
     sittings = [pieces for pieces in folders.values() if _STAMP.match(_sitting(pieces[0]).name)]
     for run in (run for pieces in sittings for run in pieces if "language" not in run.stated):
         language = run.key.language
@@ -77,78 +77,16 @@ def _started(pieces: Pieces) -> int:
     return int(found[1]) if found and not pieces[0].home.name.startswith("version_") else 0
 
 
-def _tidy_event_files(pieces: Pieces, notices: Notices) -> None:
-    """Each call of fit(), evaluate() and their like opens a file of its own."""
-    for writer in grouped(pieces, lambda run: run.table.path.parent).values():
-        for index, piece in enumerate(writer):
-            if (step := piece.table.purges_from) is not None:
-                for earlier in writer[:index]:
-                    if withdraw(earlier, step, "clock"):
-                        what = "Steps that a resume purged (purge_step) are left out"
-                        notices[what].append(f"{earlier.table.path} (from step {step})")
-    training = [piece for piece in pieces if piece.series and not _is_one_evaluation(piece)]
-    lone = [(index, piece) for index, piece in enumerate(pieces) if _is_one_evaluation(piece)]
-    curve = _curve(training)
-    if curve is None:
-        return
-    is_evaluated = any(is_evaluation(series) for piece in training for series in piece.series)
-    # A process that only evaluates may write a file each time, and those are the curve.
-    if not is_evaluated and len({_only_point(piece).clock[0] for _, piece in lone}) > 1:
-        return
-    for index, piece in lone:
-        point = _only_point(piece)
-        if point.clock[0] == 0 and not any(other in training for other in pieces[:index]):
-            withdraw(piece, 0, "clock")
-            notices[BEFORE_TRAINING].append(str(piece.table.path))
-        elif not is_evaluated or not _is_due(point, curve):
-            for series in list(filter(is_evaluation, piece.series)):
-                set_aside(piece, series, np.ones(len(piece.series[series].line), bool))
-        elif lead_of(piece):
-            curve = _curve([*training, piece]) or curve
-
-
-def _is_one_evaluation(run: LoggedRun) -> bool:
-    timed = [points for (split, _), points in run.series.items() if not split.startswith(FINAL)]
-    if not timed or any(split == "train" for split, _ in run.series):
-        return False
-    return all((points.clock == timed[0].clock[0]).all() for points in timed)
-
-
-def _only_point(run: LoggedRun) -> Points:
-    return next(points for series, points in run.series.items() if is_evaluation(series))
-
-
-def _curve(pieces: Pieces) -> Points | None:
-    """The run's main series over all its files."""
-    leads = [series for series in map(lead_of, pieces) if series]
-    if not leads:
-        return None
-    series = max(leads, key=is_evaluation)
-    return Points.joined([piece.series[series] for piece in pieces if series in piece.series])
-
-
-def _interval(curve: Points) -> float:
-    """Between evaluations. A run's first comes one interval in, on a count from 0 or from 1."""
-    gaps = np.diff(np.unique(curve.clock))
-    return float(gaps.max()) if len(gaps) else float(curve.clock[0]) + 1
-
-
-def _is_due(point: Points, curve: Points) -> bool:
-    """Whether training would have evaluated next just there."""
-    gap, interval = point.clock[0] - curve.clock.max(), _interval(curve)
-    return bool(gap == interval or 1 < gap < interval)
-
-
 def _chain(sittings: list[Pieces], notices: Notices) -> None:
     runs: list[tuple[Pieces, Points]] = []
-    curves = [_curve(pieces) for pieces in sittings]
+    curves = [curve_of(pieces) for pieces in sittings]
     starts = {curve.clock[0] for curve in curves if curve and len(curve.line) > 1}
     for pieces, curve in zip(sittings, curves, strict=True):
-        is_lone = all(_is_one_evaluation(piece) or not lead_of(piece) for piece in pieces)
+        is_lone = all(is_one_evaluation(piece) or not lead_of(piece) for piece in pieces)
         resumed = [
             run for run in runs if curve and _continues(curve, run[1]) and _alike(run[0][0], pieces[0])
         ]
-        next_up = [run for run in resumed if curve and _is_due(curve, run[1])]
+        next_up = [run for run in resumed if curve and is_due(curve, run[1])]
         if is_lone and starts and not next_up and not (curve and curve.clock[0] in starts - {0}):
             for piece in pieces:
                 piece.is_left_out = True
@@ -160,7 +98,7 @@ def _chain(sittings: list[Pieces], notices: Notices) -> None:
         elif resumed and curve:
             earlier = resumed[0][0]
             _resume(earlier, pieces, notices)
-            runs = [(own, (_curve(own) or curve) if own is earlier else old) for own, old in runs]
+            runs = [(own, (curve_of(own) or curve) if own is earlier else old) for own, old in runs]
         elif curve:
             if runs and _starts_late(curve, runs[0][1]):
                 what = "A log starts late, and continues none of the runs with its hyperparameters beside it"
@@ -190,14 +128,14 @@ def _ambiguous(later: LoggedRun, one: LoggedRun, other: LoggedRun) -> ReplayErro
 def _starts_late(curve: Points, other: Points) -> bool:
     if curve.clock[0] <= other.clock[0]:
         return False
-    interval = _interval(curve if len(curve.line) > 1 else other)
+    interval = interval_of(curve if len(curve.line) > 1 else other)
     return bool(curve.clock[0] > interval - (other.clock[0] == 0))
 
 
 def _continues(curve: Points, earlier: Points) -> bool:
     if not _starts_late(curve, earlier):
         return False
-    interval = max(_interval(earlier), _interval(curve) if len(curve.line) > 1 else 0)
+    interval = max(interval_of(earlier), interval_of(curve) if len(curve.line) > 1 else 0)
     # With another batch size, the same step falls in another epoch.
     before, after = earlier.step <= curve.step[0], earlier.step >= curve.step[0]
     at_odds = (before & (earlier.epoch > curve.epoch[0])) | (after & (earlier.epoch < curve.epoch[0]))

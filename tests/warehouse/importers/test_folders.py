@@ -11,7 +11,7 @@ import replay
 from warehouse import import_logs
 from warehouse.directions import known_direction
 from warehouse.errors import ReplayError
-from warehouse.importers import runs, schedules
+from warehouse.importers import schedules, splitting
 from warehouse.importers.points import Points, with_epochs
 
 from ..helpers import curve, query, write
@@ -253,7 +253,8 @@ def test_both_ways_of_grouping_rows_agree():
         pl.Categorical
     )
     few, many = (
-        [(k, list(v)) for k, v in way(rows, ["a", "b"])] for way in (runs._few_groups, runs._many_groups)
+        [(k, list(v)) for k, v in way(rows, ["a", "b"])]
+        for way in (splitting._few_groups, splitting._many_groups)
     )
     assert few == many == [(("x", "1"), [0, 2]), ((None, "1"), [1, 4]), (("y", "2"), [3])]
 
