@@ -138,10 +138,11 @@ class Store:
         query = f"""SELECT {KEY}, run_id, provenance, hyperparameters, untrained_epoch
                     FROM run_index JOIN staged USING ({KEY})"""
         rows = by_key(self._db.execute(query).fetchall())
-        return {
+        found = {
             key: _Stored(run_id, json.loads(provenance), _Facts(json.loads(settings), untrained))
             for key, (run_id, provenance, settings, untrained) in rows.items()
         }
+        return {key: found[key] for key in keys if key in found}  # A join's order varies from run to run.
 
     def _histories(self, keys: dict[int, RunKey]) -> dict[RunKey, History]:
         if not keys:

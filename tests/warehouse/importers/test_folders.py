@@ -90,6 +90,13 @@ def test_restarts_that_are_stored_as_languages_are_matched_with_a_warning(load, 
     assert "count as independent" in caplog.text
 
 
+def test_runs_that_are_already_there_are_listed_in_the_logs_order(load):
+    load({"all.csv": "language,epoch,val_acc\n" + "".join(f"l{n},1,0.5\n" for n in range(30, 60))})
+    logs = {"all.csv": "language,epoch,val_acc\n" + "".join(f"l{n},1,0.5\n" for n in range(10, 60))}
+    load(logs)
+    assert [run.language for run in load({}).unchanged] == [f"l{n}" for n in range(10, 60)]
+
+
 def test_an_output_folder_that_was_trained_twice_is_one_language(root, tmp_path):
     for day, score in ((14, 0.25), (15, 0.5)):
         history = [
