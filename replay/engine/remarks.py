@@ -37,6 +37,14 @@ QUALIFY status = 'exhausted' AND finished
     AND row_number() OVER (PARTITION BY entries.position, entries.draw, language, seed
                            ORDER BY merit DESC NULLS LAST, config) > 1
 """
+# Among many draws some always tie, and none decides much.
+_TIED = """
+SELECT position, run_id, language, seed, config, NULL AS objection
+FROM merits JOIN task_runs USING (run_id)
+WHERE merit IS NOT NULL AND draw IS NULL AND {wanted}
+WINDOW rivals AS (PARTITION BY position, language, seed)
+QUALIFY merit = max(merit) OVER rivals AND row_number() OVER (rivals ORDER BY merit DESC, config) > 1
+"""
 _ALIKE = """
 SELECT list(position ORDER BY position), runs, example FROM (
     SELECT position, count(DISTINCT run_id) AS runs, min((language, seed, config, objection)) AS example
@@ -73,6 +81,13 @@ def on_tuning(db: duckdb.DuckDBPyConnection, queries: Queries, wanted: str) -> I
     by_dev = [at for at, rule in rules.items() if not rule.upper_bound]
     for whom, runs, example, objection in alike(_PASSED_OVER, by_dev):
         yield f"for {whom}, {runs} could not win, such as {example}: {objection or NO_MERIT}."
+    # Such a rule gives most languages one winner, so a single tie can decide the whole result.
+    if by_others := [at for at, rule in rules.items() if Trait.MEAN_OF_LANGUAGES in rule.traits]:
+        for whom, runs, example, _ in alike(_TIED, by_others):
+            yield (
+                f"for {whom}, {runs} tied with the winner and lost by name, such as {example}. "
+                "config=NAME shows what another config gives."
+            )
     by_picks = [at for at in by_dev if Trait.TRAINS_ONE not in rules[at].traits]
     for whom, runs, example, _ in alike(_CUT_SHORT, by_picks):
         yield (

@@ -47,6 +47,20 @@ def test_each_kind_of_policy_has_its_default(small, caplog, tmp_path):
     assert "for last, the config is chosen on each run's own dev set" in caplog.text
 
 
+def test_a_tie_on_the_development_languages_is_named(root, caplog):
+    # For sw, a and b tie at the top, though 0.1 + 0.2 is not 0.3. For de, b ties only with a loser.
+    dev = {"de": (0.3, 0.1, 0.0), "en": (0.0, 0.2, 0.2), "sw": (0.9, 0.0, 0.0)}
+    runs = [Run(name, [dev[name][at]], [0.5], config=one) for name in dev for at, one in enumerate("abc")]
+    add_task(root, runs)
+    assert configs(root, "devset:tune=devlang", language="de") == ["a"]
+    assert "tied" not in caplog.text
+    assert configs(root, "devset:tune=devlang", "devset") == list("aaabaa")
+    assert [message for message in caplog.messages if "tied" in message] == [
+        "t: for devset:tune=devlang, 1 run tied with the winner and lost by name, such as b in sw (seed 0). "
+        "config=NAME shows what another config gives."
+    ]
+
+
 def test_the_cost_counts_every_config_that_was_trained(small):
     costs = {
         "devset": 9,
