@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 import replay
-from benchmarks.averaging_study import DEVELOPMENT, TASK, averaging_tables, page
+from benchmarks.averaging_study import DEVELOPMENT, TASK, averaging_tables, grid, page
 from benchmarks.pages import interval, percent, points
 from warehouse.errors import ReplayError
 
@@ -44,21 +44,26 @@ def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figure
     ) in readme
 
 
-def test_the_study_answers_for_every_language_without_torch_or_weights(tmp_path):
-    first_example = next(text for _, language, text in blocks(page.PAGE.name) if language == "sh")
-    importing, comparing = (shlex.split(line)[1:] for line in first_example.splitlines())
-    for arguments in (importing, [*comparing, "--format", "json"]):
-        result = without(["numba", "torch"], *arguments, cwd=tmp_path)
+def test_the_pages_commands_answer_for_every_language_without_torch_or_weights(tmp_path):
+    shell = "".join(text for _, language, text in blocks(page.PAGE.name) if language == "sh")
+    rows = []
+    for arguments in (shlex.split(line)[1:] for line in shell.splitlines() if line.startswith("replay ")):
+        as_json = ["--format", "json"] * (arguments[0] == "compare")
+        result = without(["numba", "torch"], *arguments, *as_json, cwd=tmp_path)
         assert result.returncode == 0, result.stderr
-    rows = json.loads(result.stdout)
-    assert {"devset", "devlang", "average:50,at=700"} < {row["policy"] for row in rows}
-    assert {(row["task"], row["languages"], row["left_out"]) for row in rows} == {(TASK, LANGUAGES, 0)}
+        rows += json.loads(result.stdout) if as_json else []
+    assert {"average:50,at=700", "devset:tune=devlang", "devset:tune=none"} < {row["policy"] for row in rows}
+    assert {(row["task"], row["languages"], row["left_out"]) for row in rows} == {
+        (TASK, LANGUAGES, 0),
+        ("norm-again", 9, 0),
+        (grid.TASK, grid.TARGETS, 0),
+    }
     tasks = replay.sql("SELECT DISTINCT task FROM runs", tmp_path / "replay-warehouse")["task"]
     assert "morph" not in tasks
 
 
 def test_an_unknown_study_is_refused_with_the_names_that_there_are(root):
-    with pytest.raises(ReplayError, match=r"No study named '\.\./bundled'.*Choose from: averaging"):
+    with pytest.raises(ReplayError, match=r"No study named '\.\./bundled'.*Choose from: averaging, tuning"):
         replay.import_logs(bundled_study="../bundled", warehouse=root)
     assert not root.exists()
 

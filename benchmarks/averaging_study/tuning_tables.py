@@ -11,33 +11,40 @@ from ..pages import Row, percent
 from .grid import TASK
 from .paired import against, picks_of, score
 
-RULES = ["devset", "devset:tune=devlang", "devset:tune=none", "devlang", "asha", "median:n_startup_trials=2"]
-# Each pair differs in one thing, but for the last.
-STEPS = {
-    "the config": ("devset:tune=devlang", "devset"),
-    "the epoch, in that config": ("devlang", "devset:tune=devlang"),
-    "both": ("devlang", "devset"),
-}
+PRUNERS = ["asha", "median:n_startup_trials=2"]
+RULES = ["devset", "devset:tune=devlang", "devset:tune=none", "devlang", *PRUNERS]
+# On the development languages it ties with the config that `tune=devlang` takes.
+TIED = "config=dropout=0.5,learning_rate=0.001"
 
 
 @cache
 def _picks(root: Path) -> dict[str, pl.DataFrame]:
-    return picks_of(root, TASK, *RULES)
+    return picks_of(root, TASK, *RULES, f"devset:{TIED}", f"devlang:{TIED}")
+
+
+def _mean(runs: pl.DataFrame, column: str) -> float:
+    return float(runs[column].to_numpy().mean())
 
 
 def configs(root: Path) -> list[Row]:
-    each = replay.pick("devset", warehouse=root, task=TASK, each_config=True)
-    picks = _picks(root)
-    return [
-        {"Config": config}
-        | score(runs)
-        | {"Best epoch": round(runs.select(pl.mean("epoch")).item())}
-        | {
-            f"Chosen by tune={rule}": picks[policy].filter(config=pl.lit(config)).height
-            for rule, policy in (("dev", "devset"), ("devlang", "devset:tune=devlang"))
-        }
-        for (config,), runs in each.sort("config").group_by("config", maintain_order=True)
-    ]
+    each = replay.pick("devset", *PRUNERS, warehouse=root, task=TASK, each_config=True)
+    development = replay.sql(
+        f"""SELECT config, max(value) AS dev FROM scores
+            WHERE task = '{TASK}' AND phase = 'selection' AND split = 'dev' AND metric = 'accuracy'
+            GROUP BY language, config""",
+        root,
+    )
+    rows: list[Row] = []
+    for config in each["config"].unique().sort():
+        own = pl.col("config") == config
+        runs = {policy: each.filter(own, policy=pl.lit(policy)) for policy in ("devset", *PRUNERS)}
+        rows.append(
+            {"Config": config, "Dev, elsewhere": percent(_mean(development.filter(own), "dev"))}
+            | score(runs["devset"])
+            | {"Chosen by tune=dev": _picks(root)["devset"].filter(own).height}
+            | {f"Epochs, {one.partition(':')[0]}": round(_mean(runs[one], "stopped_at")) for one in PRUNERS}
+        )
+    return rows
 
 
 def rules(root: Path) -> list[Row]:
@@ -54,7 +61,16 @@ def rules(root: Path) -> list[Row]:
 
 def steps(root: Path) -> list[Row]:
     picks = _picks(root)
-    return [
-        {"Chosen without a dev set": step} | against(picks[policy], picks[baseline])
-        for step, (policy, baseline) in STEPS.items()
-    ]
+    rows: list[Row] = []
+    for both, config_alone in (("devlang", "devset:tune=devlang"), (f"devlang:{TIED}", f"devset:{TIED}")):
+        [config] = {*picks[both]["config"], *picks[config_alone]["config"]}
+        pairs = {
+            "the config": (config_alone, "devset"),
+            "the epoch": (both, config_alone),
+            "both": (both, "devset"),
+        }
+        rows += [
+            {"Config": config, "Without a dev set": step} | against(picks[policy], picks[baseline])
+            for step, (policy, baseline) in pairs.items()
+        ]
+    return rows
