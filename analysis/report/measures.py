@@ -6,8 +6,6 @@ from typing import Self
 
 import polars as pl
 
-from ..tables.numbers import is_share
-
 MISSING = "–"
 
 
@@ -21,16 +19,11 @@ class Measure:
     decimals: int
 
     @classmethod
-    def of(
-        cls, split: str, metric: str, low: float | None, high: float | None, share: bool | None = None
-    ) -> Self:
-        """`low` and `high` are the extremes of its finite values. A mixture of metrics is joined by +.
-
-        Those extremes decide whether it is a `share`, unless that is known.
-        """
+    def of(cls, split: str, metric: str, low: float | None, high: float | None, share: bool) -> Self:
+        """`low` and `high` are the extremes of its finite values. A mixture of metrics is joined by +."""
         if low is None or high is None:
             return cls(split, metric, False, 4)
-        if is_share(metric, low, high) if share is None else share:
+        if share:
             return cls(split, metric, True, 2)
         size = min(abs(low), abs(high)) or max(abs(low), abs(high)) or 1
         return cls(split, metric, False, min(8, max(2, 3 - math.floor(math.log10(size)))))

@@ -63,7 +63,7 @@ class Pair:
     @cached_property
     def _paired(self) -> pl.DataFrame:
         """The baseline's picks, of the runs that both scored."""
-        scored = pl.col("value").is_not_null() & (pl.col("finished") | self.task.include_unfinished)
+        scored = pl.col("value").is_not_null() & self.task.is_counted
         ours, theirs = (self._picks(policy).filter(scored) for policy in (self.policy, self.baseline))
         return theirs.join(ours, on=["language", "seed"], how="semi")
 
@@ -76,8 +76,7 @@ class Pair:
         def worded(flag: str) -> pl.Expr:
             applies = ~pl.col("finished")
             if flag != "unfinished":
-                counts = pl.col("finished") | self.task.include_unfinished
-                applies = counts & (pl.col("status") == flag.replace(" ", "_"))
+                applies = self.task.is_counted & (pl.col("status") == flag.replace(" ", "_"))
             some = pl.format(flag + " in {} of {} seeds", applies.sum(), pl.len())
             return pl.when(applies.all()).then(pl.lit(flag)).when(applies.any()).then(some).alias(flag)
 

@@ -104,10 +104,14 @@ class TaskResults:
         """A search counts as one."""
         return self.picks.select("language", "seed").n_unique()
 
+    @property
+    def is_counted(self) -> pl.Expr:
+        """Whether a pick counts in a comparison."""
+        return pl.col("finished") | self.include_unfinished
+
     @cached_property
     def counted(self) -> pl.DataFrame:
-        """The picks that count in a comparison."""
-        return self.picks if self.include_unfinished else self.picks.filter("finished")
+        return self.picks.filter(self.is_counted)
 
     def mean_title(self, runs: int, kind: str = "mean") -> str:
         """For an axis of means over so many runs. A figure in print has no other place to count them."""

@@ -9,7 +9,7 @@ import replay
 
 from ..pages import Row, percent
 from .grid import TASK
-from .paired import against, picks_of, score
+from .paired import against, epochs, picks_of, score
 
 PRUNERS = ["asha", "median:n_startup_trials=2"]
 RULES = ["devset", "devset:tune=devlang", "devset:tune=none", "devlang", *PRUNERS]
@@ -20,10 +20,6 @@ TIED = "config=dropout=0.5,learning_rate=0.001"
 @cache
 def _picks(root: Path) -> dict[str, pl.DataFrame]:
     return picks_of(root, TASK, *RULES, f"devset:{TIED}", f"devlang:{TIED}")
-
-
-def _mean(runs: pl.DataFrame, column: str) -> float:
-    return float(runs[column].to_numpy().mean())
 
 
 def configs(root: Path) -> list[Row]:
@@ -38,11 +34,12 @@ def configs(root: Path) -> list[Row]:
     for config in each["config"].unique().sort():
         own = pl.col("config") == config
         runs = {policy: each.filter(own, policy=pl.lit(policy)) for policy in ("devset", *PRUNERS)}
+        dev = development.filter(own).select(pl.mean("dev")).item()
         rows.append(
-            {"Config": config, "Dev, elsewhere": percent(_mean(development.filter(own), "dev"))}
+            {"Config": config, "Dev, elsewhere": percent(dev)}
             | score(runs["devset"])
             | {"Chosen by tune=dev": _picks(root)["devset"].filter(own).height}
-            | {f"Epochs, {one.partition(':')[0]}": round(_mean(runs[one], "stopped_at")) for one in PRUNERS}
+            | {f"Epochs, {one.partition(':')[0]}": epochs(runs[one])["Epochs"] for one in PRUNERS}
         )
     return rows
 

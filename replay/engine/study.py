@@ -135,6 +135,10 @@ class Study:
         series = [getattr(part, which) for part, _ in self.parts()]
         return Series(*("+".join(sorted(set(names))) for names in zip(*series, strict=True)))
 
+    def metrics(self, which: Role) -> list[str]:
+        """The metrics in that name, one by one: a + may be part of one, as in chrf++."""
+        return sorted({getattr(part, which).metric for part, _ in self.parts()})
+
     def with_policies(self, policies: Iterable[Policy]) -> "Study":
         return replace(self, request=replace(self.request, policies=tuple(policies)))
 

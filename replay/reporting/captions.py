@@ -8,7 +8,7 @@ import polars as pl
 from warehouse.wording import counted, some
 
 from ..engine.picks import Replayed
-from ..engine.study import Role, Study
+from ..engine.study import Study
 from ..policies.headers import Trait
 from ..policies.specs import Policy
 
@@ -56,15 +56,11 @@ def policy_name(policy: Policy) -> str:
 
 
 def title(study: Study, subject: str, percent: bool) -> str:
-    metrics = _metrics(study, "reported")
+    metrics = study.metrics("reported")
     measure = f"{study.name('reported').split.capitalize()} {' or '.join(metrics).replace('_', ' ')}"
     lower = {part.reported.metric for part, _ in study.parts() if part.direction(part.reported) < 0}
     which = "" if len(lower) == len(metrics) else f"{some(sorted(lower))} "
     return f"{measure}{' (%)' * percent} {subject}{f'; lower {which}is better' * bool(lower)}."
-
-
-def _metrics(study: Study, which: Role) -> list[str]:
-    return sorted({getattr(part, which).metric for part, _ in study.parts()})
 
 
 def method(
@@ -88,7 +84,7 @@ def method(
     blind = {Trait.NO_SCORES, Trait.UPPER_BOUND}
     if any(not policy.file.traits & blind for policy in named.values()):
         selected = {
-            f"{study.name('selected').split} {' or '.join(_metrics(study, 'selected'))}" for study in studies
+            f"{study.name('selected').split} {' or '.join(study.metrics('selected'))}" for study in studies
         }
         yield f"Selection is on {' or '.join(sorted(selected)).replace('_', ' ')}."
     if rules := sorted({study.record.rule for study in studies} - {""}):

@@ -16,14 +16,13 @@ def is_share(db: duckdb.DuckDBPyConnection, study: Study, which: Role, tasks: Se
     metric = study.name(which).metric
     if not tables.is_share(metric, 0, 1):
         return False
-    records = [read_tasks(db)[task] for task in tasks] or [study.record]
+    records = [one for one in read_tasks(db).values() if one.task in tasks] if tasks else [study.record]
     # Our trainers record fractions, though an error rate may pass 1.
     if not (logged := [record.task for record in records if not record.settings]):
         return True
-    metrics = [getattr(part, which).metric for part, _ in study.parts()]
     [(low, high)] = db.execute(
         f"""SELECT min(value), max(value) FROM score_values JOIN run_index USING (run_id)
             WHERE task IN ({", ".join(map(literal, logged))})
-              AND metric IN ({", ".join(map(literal, metrics))}) AND isfinite(value)"""
+              AND metric IN ({", ".join(map(literal, study.metrics(which)))}) AND isfinite(value)"""
     ).fetchall()
     return low is not None and tables.is_share(metric, low, high)

@@ -97,8 +97,7 @@ def _picks(task: TaskResults, languages: list[str]) -> list[Trace]:
     """Of several seeds' picks the middle one is marked, since their mean may never have been evaluated."""
     marked = len(task.policies) if len(task.policies) <= _MOST_MARKED else 2
     middles = (
-        task.picks.filter(pl.col("language").is_in(languages), pl.col("value").is_not_null())
-        .filter(pl.col("finished") | task.include_unfinished)
+        task.counted.filter(pl.col("language").is_in(languages), pl.col("value").is_not_null())
         .group_by("policy", "language", maintain_order=True)
         .agg(epoch=pl.coalesce("epoch", "asked_epoch").quantile(0.5, "lower").round(2), seeds=pl.len())
     )

@@ -11,6 +11,7 @@ import pytest
 
 import replay
 from analysis.report import FIGURES, Measure, looks, spread
+from analysis.tables import is_share
 from replay.reporting import fixed_epochs, results
 from tests.replay.build import Run, add_task, peak, ramp
 from warehouse.database import writing
@@ -187,7 +188,7 @@ def test_a_policy_keeps_its_colour():
     ],
 )
 def test_only_rates_read_as_percentages(metric, low, high, value, text):
-    assert Measure.of("test", metric, low, high).score(value) == text
+    assert Measure.of("test", metric, low, high, is_share(metric, low, high)).score(value) == text
 
 
 def test_spread_keeps_both_ends():
