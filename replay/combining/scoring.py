@@ -1,34 +1,28 @@
 """Scoring the combinations that one run still lacks. Each score is stored as soon as it is known."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ml_dtypes
-import numpy as np
-
 from warehouse.database import reading
-from warehouse.errors import ReplayError
 from warehouse.journals.combination_log import store_combination
 from warehouse.journals.run_log import RunHistory
 from warehouse.keys import RunKey
 from warehouse.layout import run_folder
-from warehouse.recorder import checked_outcomes, checked_scores
 from warehouse.records import require_task
 
 from .averaging import Weights, average, averages
 from .combination import VOTE, Combination, NoWeights
 from .fingerprints import Fingerprints
 from .sources import Held, RunWeights
+from .users_function import Judgement, ScoringFunction, UsersJudge
 
 # A soup reads this many of its next candidates in one pass.
 _READ_AHEAD = 32
 
-ScoringFunction = Callable[[Weights, str, RunKey], Mapping[str, Any]]
-Judgement = tuple[dict[str, float], list[bool]]  # a split's metrics, and its outcomes if they are known
 # A combination that has been dealt with, and why it has no score, if it has none.
 Done = tuple[Combination, str | None]
 
@@ -84,9 +78,9 @@ class Job:
 
 
 def score(job: Job, tally: Path, function: ScoringFunction | None = None) -> Iterator[Done]:
-    """Adds a byte to `tally` for each model."""
+    """Adds a byte to `tally` for each model. Its folder is for scratch, and lasts as long as the command."""
     with tally.open("ab", buffering=0) as file:
-        for done in _score_votes(job) if job.method == VOTE else _score_averages(job, function):
+        for done in _score_votes(job) if job.method == VOTE else _score_averages(job, function, tally.parent):
             file.write(b".")
             yield done
 
@@ -95,24 +89,26 @@ def score_in_worker(job: Job, tally: Path) -> list[Done]:
     return list(score(job, tally))
 
 
-def _score_averages(job: Job, function: ScoringFunction | None) -> Iterator[Done]:
+def _score_averages(job: Job, function: ScoringFunction | None, scratch: Path) -> Iterator[Done]:
     """By the user's function, or else as the sweep scored the run."""
     folder = run_folder(job.root, job.key)
     history = RunHistory.read(folder)
     source = RunWeights(folder, history.frames, job.names)
-    judge: Callable[[Weights, str], Judgement]
     if job.swept or function is None:
         from ..own import recorded_splits
 
-        judge = recorded_splits.RecordedSplits(job.key, history).score
+        ours = recorded_splits.RecordedSplits(job.key, history)
+
+        def judge(weights: Weights, epochs: tuple[int, ...], split: str) -> Judgement:
+            return ours.score(weights, split)
     else:
-        judge = _UsersJudge(function, job).score
+        judge = UsersJudge(function, job.key, history, source, job.names, job.metrics, scratch).score
         if saved := job.epochs & job.names.keys() - history.frames.keys():
             Fingerprints(job.root, job.key.task).take(job.key, {epoch: job.names[epoch] for epoch in saved})
     known: dict[tuple[Combination, str], dict[str, float]] = {}
 
     def keep(combination: Combination, weights: Weights, splits: Iterable[str]) -> None:
-        judged = {split: judge(weights, split) for split in sorted(splits)}
+        judged = {split: judge(weights, combination.epochs, split) for split in sorted(splits)}
         source.require_unchanged(combination.epochs)
         job.store(combination, judged)
         known.update({(combination, split): scores for split, (scores, _) in judged.items()})
@@ -196,30 +192,3 @@ def _judge_texts(
                 [(symbols(text), [*map(symbols, right)], 1) for text, right in rows]
             )
     return scores, outcomes
-
-
-class _UsersJudge(NamedTuple):
-    function: ScoringFunction
-    job: Job
-
-    def score(self, weights: Weights, split: str) -> Judgement:
-        # Copies, since `torch.from_numpy` shares memory, and a model may then write to its buffers. Torch
-        # cannot take NumPy's bfloat16, and float32 holds every such number exactly.
-        own = {
-            name: array.astype(np.float32 if array.dtype == ml_dtypes.bfloat16 else array.dtype)
-            for name, array in weights.items()
-        }
-        returned = self.function(own, split, self.job.key)
-        if not isinstance(returned, Mapping):
-            raise ReplayError(
-                f'The scoring function must return scores such as {{"accuracy": 0.8}}, not {returned!r}.'
-            )
-        scores = checked_scores(
-            split, {name: value for name, value in returned.items() if name != "outcomes"}
-        )
-        if lacking := sorted(self.job.metrics[split] - scores.keys()):
-            raise ReplayError(
-                f"The scoring function gave no {lacking[0]} for {split}. Name metrics as the run's curves "
-                f"do. It gave: {', '.join(scores) or 'none'}."
-            )
-        return scores, checked_outcomes(split, returned["outcomes"]) if "outcomes" in returned else []
