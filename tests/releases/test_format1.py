@@ -1,7 +1,5 @@
 """What version 0.1.0 stored still opens and gives its answers, and a program written for it still runs."""
 
-import json
-import lzma
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,14 +10,13 @@ import replay
 import warehouse
 from warehouse.errors import ReplayError
 
+from .answers import LOSS_TOLERANCE, assert_holds, read_answers
 from .format1 import program, questions
 
-ANSWERS = json.loads(lzma.decompress((questions.HERE / "answers.json.xz").read_bytes()))
+ANSWERS = read_answers(questions.HERE)
 
 TRAINING = ("predict", "resume", "checkout nmt", "rescoring", "sweeping", "demo_and_data")
 LIBRARIES = {"nmt": "onmt", "lightning": "lightning", "transformers": "transformers"}
-# Faster arithmetic may add in another order. A lost optimizer state moves the loss by over a tenth.
-LOSS_TOLERANCE = 2e-3
 
 
 @pytest.fixture(scope="module")
@@ -42,32 +39,6 @@ def require_libraries(name):
     for library in needed + ["torch"] * name.startswith(TRAINING):
         if find_spec(library) is None:
             pytest.skip(f"needs {library}")
-
-
-def assert_holds(found, released, where="answer"):
-    """All that was released is there. Columns may have been added at the end, and keys anywhere."""
-    if isinstance(released, dict):
-        if "columns" in released and isinstance(released["columns"][0], list):
-            found = first_columns(found, len(released["columns"]))
-        for key, value in released.items():
-            assert key in found, f"{where} lacks {key}"
-            assert_holds(found[key], value, f"{where}.{key}")
-    elif isinstance(released, list):
-        assert len(found) == len(released), f"{where} has another length"
-        for index, pair in enumerate(zip(found, released, strict=True)):
-            if pair[0] != pair[1]:
-                assert_holds(*pair, f"{where}[{index}]")
-    elif isinstance(released, float):
-        assert found == pytest.approx(released, rel=1e-9, abs=1e-12, nan_ok=True), where
-    else:
-        assert found == released, where
-
-
-def first_columns(table, width):
-    return table | {
-        "columns": table["columns"][:width],
-        "rows": [row[:width] for row in table.get("rows", [])],
-    }
 
 
 def assert_released_answer(cli, name):
