@@ -99,7 +99,7 @@ def _score_averages(job: Job, function: ScoringFunction | None, scratch: Path) -
 
         ours = recorded_splits.RecordedSplits(job.key, history)
 
-        def judge(weights: Weights, epochs: tuple[int, ...], split: str) -> Judgement:
+        def judge(weights: Weights, combination: Combination, split: str) -> Judgement:
             return ours.score(weights, split)
     else:
         judge = UsersJudge(function, job.key, history, source, job.names, job.metrics, scratch).score
@@ -108,7 +108,7 @@ def _score_averages(job: Job, function: ScoringFunction | None, scratch: Path) -
     known: dict[tuple[Combination, str], dict[str, float]] = {}
 
     def keep(combination: Combination, weights: Weights, splits: Iterable[str]) -> None:
-        judged = {split: judge(weights, combination.epochs, split) for split in sorted(splits)}
+        judged = {split: judge(weights, combination, split) for split in sorted(splits)}
         source.require_unchanged(combination.epochs)
         job.store(combination, judged)
         known.update({(combination, split): scores for split, (scores, _) in judged.items()})

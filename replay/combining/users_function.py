@@ -14,6 +14,7 @@ from warehouse.keys import RunKey
 from warehouse.recorder import checked_outcomes, checked_scores
 
 from .averaging import Weights
+from .combination import Combination
 from .sources import Source
 
 ScoringFunction = Callable[[Weights, str, RunKey], Mapping[str, Any]]
@@ -30,7 +31,7 @@ class UsersJudge:
     metrics: Mapping[str, set[str]]  # split -> those that its scores must have
     scratch: Path  # a folder that lasts as long as one call of `replay.score`
 
-    def score(self, weights: Weights, epochs: tuple[int, ...], split: str) -> Judgement:
+    def score(self, weights: Weights, combination: Combination, split: str) -> Judgement:
         # Copies, since `torch.from_numpy` shares memory, and a model may then write to its buffers. Torch
         # cannot take NumPy's bfloat16, and float32 holds every such number exactly.
         own = {
