@@ -70,16 +70,21 @@ def join_copies(ours: Definition, theirs: Definition, places: tuple[str, str], r
     return Definition(record, theirs.higher_is_better | ours.higher_is_better | known)
 
 
+def require_swept(record: TaskRecord | None) -> None:
+    """Runs of unknown settings and data can neither stand in for a sweep's nor be compared with them."""
+    if record and not record.settings:
+        raise ReplayError(
+            f"Task {record.task!r} holds imported logs or recorded runs, which no sweep made. "
+            "Give this experiment its own --name."
+        )
+
+
 def join_sweep(stored: TaskRecord | None, new: TaskRecord) -> TaskRecord:
     """The task once a sweep has added its runs. Refuses other settings or data."""
     if stored is None:
         return new
-    # Imported logs say nothing of their settings, and need not say what their rule was.
-    facts = ["unit", *(["rule_epochs", "rule_extend"] if stored.rule_epochs and not stored.settings else [])]
-    ours, theirs = ({fact: getattr(task, fact) for fact in facts} for task in (stored, new))
-    differences = list(_differences(ours, theirs))
-    if stored.settings:
-        differences += _differences(stored.settings, new.settings)
+    require_swept(stored)
+    differences = list(_differences(stored.settings, new.settings))
     lines = _lines(differences, "in the warehouse", "here") + [
         f"the data of {name}: checksum {before[:12]} in the warehouse, {now[:12]} here"
         for name, now, before in _contradictions(new.data, stored.data)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from importlib import metadata
@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from warehouse import database
-from warehouse.compatibility import join_sweep
+from warehouse.compatibility import join_sweep, require_swept
 from warehouse.errors import ReplayError
 from warehouse.journals import task_log
-from warehouse.keys import RunKey
+from warehouse.keys import KEY, RunKey, by_key
 from warehouse.records import RunRecord, TaskRecord, read_runs, read_tasks
 from warehouse.wording import some
 
@@ -53,6 +53,7 @@ class Request:
 class Stored(NamedTuple):
     task: TaskRecord | None
     runs: dict[RunKey, RunRecord]
+    unswept: Collection[RunKey] = ()  # the runs that no sweep trained, here or elsewhere
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,21 @@ def read_stored(root: Path, task: str) -> Stored:
     if not database.exists(root):
         return Stored(None, {})
     with database.reading(root) as db:
-        return Stored(read_tasks(db).get(task), read_runs(db, task))
+        # An export keeps a run's provenance, where a sweep has noted its torch.
+        query = f"""SELECT {KEY} FROM runs
+                    WHERE task = ? AND origin != 'sweep' AND (provenance ->> 'torch') IS NULL"""
+        unswept = by_key(db.execute(query, [task]).fetchall())
+        return Stored(read_tasks(db).get(task), read_runs(db, task), unswept)
 
 
 def make_plan(request: Request, stored: Stored) -> Plan:
     """Reads and checks every data file, and refuses a task that the warehouse holds in another form."""
     spec = request.spec
+    require_swept(stored.task)
     available = find_languages(spec, request.data_dir)
     targets = _known(request.languages or available, available, "--languages", request.data_dir)
     dev_languages = _dev_languages(request, stored, targets)
-    earlier = _stored_configs(spec, stored)
+    earlier = {key.config for key in stored.runs}
     configs = grid.configs(spec, request.grid, earlier)
     # Sliced, because a range may be too long to have a length.
     if len({*targets, *dev_languages}) * len(request.seeds[: MAX_RUNS + 1]) * len(configs) > MAX_RUNS:
@@ -90,6 +96,11 @@ def make_plan(request: Request, stored: Stored) -> Plan:
         [RunKey(*key) for key in product([spec.name], languages, request.seeds, [phase], configs)]
         for phase, languages in (("selection", dev_languages), ("main", targets))
     )
+    if taken := [key for key in selection + main if key in stored.unswept]:
+        raise ReplayError(
+            f"{taken[0]} came from imported logs or a recorder, and cannot stand in for a run of this sweep. "
+            "Give this experiment its own --name, or leave that language or seed out."
+        )
     # A development language whose runs are all there needs no files.
     unfinished = [
         k.language for k in selection if k not in stored.runs or stored.runs[k].status != "complete"
@@ -121,15 +132,6 @@ def declare(plan: Plan) -> None:
         task = _joined(plan.request, stored, plan.task)
         if new or task != stored.task:
             task_log.declare(root, task, new)
-
-
-def _stored_configs(spec: TaskSpec, stored: Stored) -> set[str]:
-    names = {key.config for key in stored.runs}
-    if any(names) and not (stored.task and stored.task.settings):
-        raise ReplayError(
-            f"Task {spec.name!r} holds a search that no sweep made. Give this experiment its own --name."
-        )
-    return names
 
 
 def _shared_settings(spec: TaskSpec, configs: set[str]) -> dict[str, Any]:
@@ -201,12 +203,6 @@ def _announce_limits(datasets: Mapping[str, Dataset]) -> None:
 
 
 def _warn_of_changes(stored: TaskRecord, new: TaskRecord) -> None:
-    if not stored.settings:
-        log.warning(
-            "Task %r holds runs whose settings are not known. They count as done, and new runs will be "
-            "compared with them. If they are another experiment, use --name.",
-            new.task,
-        )
     if added := sorted(set(new.dev_languages or ()) - set(stored.dev_languages or ())):
         log.warning("Adding the development languages %s, which moves DevLang's epochs.", ", ".join(added))
     before, now = stored.versions.get("torch"), new.versions.get("torch")

@@ -128,6 +128,32 @@ def test_imported_runs_count_as_done(root, tmp_path, data, trained, unbroken, ca
     assert "every run is complete. 4 came from an import" in caplog.text
 
 
+@pytest.mark.parametrize("swept_first", [False, True])
+@pytest.mark.parametrize("origin", ["logs", "recorder", "export of logs"])
+def test_runs_that_no_sweep_made_do_not_count_as_done(
+    command, root, tmp_path, data, trained, origin, swept_first
+):
+    if swept_first:
+        toy.sweep(root, data, "epochs=1", **ONE_RUN)
+    if origin == "recorder":
+        with warehouse.Recorder("toy", "bb", 1, warehouse=root) as run:
+            run.record(1, dev={"accuracy": 0.5})
+    else:
+        (tmp_path / "log.csv").write_text("language,seed,epoch,dev_accuracy\nbb,1,1,0.5\nbb,1,2,0.6\n")
+        warehouse.import_logs(tmp_path / "log.csv", warehouse=root, task="toy")
+    if origin == "export of logs":
+        warehouse.export(tmp_path / "export", warehouse=root)
+        shutil.rmtree(root)
+        warehouse.import_logs(tmp_path / "export", warehouse=root)
+    trained.clear()
+    options = ["--languages", "bb", "--dev-languages", "none", "--set", "epochs=1"]
+    for extra in ([], ["--dry-run"]):
+        assert "its own --name" in command(*options, *extra, ok=False).err
+    assert not trained
+    command(*options, "--name", "own")
+    assert trained == [("bb", 1, "main", 1)]
+
+
 def test_changed_settings_or_data_are_refused_with_the_difference(swept, data, tmp_path, unbroken):
     with pytest.raises(ReplayError, match=r"settings.dropout: 0.1 in the warehouse, 0.3 here"):
         toy.sweep(swept, data, "dropout=0.3")
