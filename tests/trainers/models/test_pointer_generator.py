@@ -1,5 +1,6 @@
 import copy
 import random
+from itertools import pairwise
 
 import pytest
 import torch
@@ -13,6 +14,8 @@ from replay.own.trainers.spec import load_spec
 # No whole number of vectors, so that every row has a ragged end.
 SMALL = PointerGeneratorSettings(embedding_size=12, hidden_size=19, dropout=0)
 SUFFIXES = {("N", "SG"): "", ("N", "PL"): "en", ("V", "PST", "3"): "tu", (): "o", tuple("ABCDEFGHIJ"): "i"}
+# Two chances this close, as a share of the larger, are a tie in single precision.
+ROUNDING = 1e-5
 
 
 def examples(count, seed, letters="abdgiklms", longest=7):
@@ -70,11 +73,64 @@ def test_dropout_keeps_the_mean_and_applies_only_in_training(model):
     assert model.train().backward(items) > 2 * model.eval().backward(items)
 
 
+@torch.no_grad()
+def assert_every_symbol_is_the_likeliest(model, source, output):
+    """As the plain version reckons in double precision, up to the rounding of single precision."""
+    [item], [limit], [alphabet], _ = model.prepare([source])
+    assert len(output) <= limit
+    decoder = plain._Decoder(copy.deepcopy(model.network).double(), [item], dropout=0)
+    symbols = [plain.START, *map(alphabet.index, output), plain.STOP]
+    for previous, symbol in pairwise(symbols[: limit + 1]):
+        [chances] = decoder.step(torch.tensor([previous]))
+        assert symbol >= plain.STOP
+        assert chances[symbol] >= chances[plain.STOP :].max() * (1 - ROUNDING), "not the likeliest symbol"
+
+
 def assert_decodes_as_the_plain_version(model, sources):
+    """Processors add in different orders, so two outputs may part where two symbols tie, and only there."""
     prepared = model.prepare(sources)
     outputs = model.decode(prepared)
-    assert outputs == model.decode(prepared._replace(for_kernels=None))
-    assert outputs[:5] == [model.decode_one(source) for source in sources[:5]]
+    together = model.decode(prepared._replace(for_kernels=None))
+    alone = map(model.decode_one, sources[:5])
+    for index, plain_output in [*enumerate(together), *enumerate(alone)]:
+        if outputs[index] != plain_output:
+            assert_every_symbol_is_the_likeliest(model, sources[index], outputs[index])
+            assert_every_symbol_is_the_likeliest(model, sources[index], plain_output)
+
+
+def test_outputs_may_differ_at_a_tie_and_nowhere_else(model, monkeypatch):
+    sources = [example.source for example in examples(3, seed=3)]
+    model, (a, b) = copy.deepcopy(model), (model._symbols[symbol] for symbol in "ab")
+    network, real = model.network, decoding.decode
+    with torch.no_grad():  # It never copies, and writes a or b with equal chances.
+        network.gate.bias.fill_(1000)
+        network.output.weight.zero_()
+        network.output.bias.zero_()
+        network.output.bias[[a, b]] = 1
+    monkeypatch.setattr(decoding, "decode", lambda *given: [[b] * len(out) for out in real(*given)])
+    assert model.decode(model.prepare(sources[:1])) != [model.decode_one(sources[0])]
+    assert_decodes_as_the_plain_version(model, sources)
+
+    network.output.bias.data[a] += 1e-4
+    with pytest.raises(AssertionError, match="not the likeliest"):
+        assert_decodes_as_the_plain_version(model, sources)
+
+
+@pytest.mark.parametrize("fault", ["stops early", "goes on", "no bias in the first state"])
+def test_a_wrong_decoder_is_no_tie(model, monkeypatch, fault):
+    real, first_states = decoding.decode, decoding._first_states
+    name, wrong = {
+        "stops early": ("decode", lambda *given: [out[:-1] for out in real(*given)]),
+        "goes on": ("decode", lambda *given: [out + out[-1:] for out in real(*given)]),
+        "no bias in the first state": (
+            "_first_states",
+            lambda layer, *rest: first_states(layer, *rest) - layer.bias.numpy(),
+        ),
+    }[fault]
+    monkeypatch.setattr(decoding, name, wrong)
+    sources = [example.source for example in examples(220, seed=3, letters="abdgiklmsXY", longest=20)]
+    with pytest.raises(AssertionError, match="not the likeliest"):
+        assert_decodes_as_the_plain_version(model, sources)
 
 
 @pytest.mark.parametrize("steps", [0, 15])
