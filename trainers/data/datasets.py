@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,8 @@ from warehouse.errors import ReplayError
 
 from ..examples import Dataset, Example, Source, Symbols
 from ..spec import DataFormat, TaskSpec
-from .readers import read_rows
+from .readers import read_rows, shared_headers
+from .readers.headings import Names
 from .readers.locate import languages_in, split_files
 from .readers.preparation import prepare_rows
 from .readers.rows import Row, Skipped
@@ -43,17 +44,18 @@ def load_dataset(spec: TaskSpec, data_dir: Path, language: str) -> Dataset:
     train_files, dev_files, test_files = (
         split_files(spec.files, data_dir, language, split) for split in ("train", "dev", "test")
     )
+    headers = shared_headers([*train_files, *dev_files, *test_files], spec.data)
     train: list[Example] = []
     unread = 0
     for path in train_files:
-        rows = _rows(spec.data, path)
+        rows = _rows(spec.data, path, headers)
         if not spec.train_limit or len(train) < spec.train_limit:
             train += _read_pairs(spec.data, path, rows, spec.train_limit and spec.train_limit - len(train))
         # What lies past the limit is only counted, and no fault in it matters.
         with suppress(ReplayError):
             usable = (row for row in rows if isinstance(row, Row) and row.source and row.target)
             unread += len(list(islice(usable, _COUNTED_ROWS - unread)))
-    dev, test = _evaluation_set(spec.data, dev_files), _evaluation_set(spec.data, test_files)
+    dev, test = (_evaluation_set(spec.data, files, headers) for files in (dev_files, test_files))
     sizes = {"train": len(train) + unread, "dev": len(dev), "test": len(test)}
     if spec.data.sample_dev and spec.dev_limit:
         dev = _sample(dev, spec.dev_limit, language)
@@ -88,8 +90,10 @@ def read_sources(spec: TaskSpec, path: Path) -> list[Source]:
     return sources
 
 
-def _evaluation_set(data: DataFormat, paths: Iterable[Path]) -> list[Example]:
-    pairs = [pair for path in paths for pair in _read_pairs(data, path, _rows(data, path))]
+def _evaluation_set(
+    data: DataFormat, paths: Iterable[Path], headers: Collection[Names] = ()
+) -> list[Example]:
+    pairs = [pair for path in paths for pair in _read_pairs(data, path, _rows(data, path, headers))]
     if not data.several_answers:
         return pairs
     answers: dict[Source, dict[Symbols, None]] = {}
@@ -98,8 +102,8 @@ def _evaluation_set(data: DataFormat, paths: Iterable[Path]) -> list[Example]:
     return [Example(source, tuple(distinct)) for source, distinct in answers.items()]
 
 
-def _rows(data: DataFormat, path: Path) -> Iterator[Row | Skipped]:
-    yield from prepare_rows(read_rows(path, data), data.preparation)
+def _rows(data: DataFormat, path: Path, headers: Collection[Names]) -> Iterator[Row | Skipped]:
+    yield from prepare_rows(read_rows(path, data, own_headers=headers), data.preparation)
 
 
 def _read_pairs(data: DataFormat, path: Path, rows: Iterator[Row | Skipped], limit: int = 0) -> list[Example]:

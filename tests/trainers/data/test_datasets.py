@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from trainers.data.datasets import find_languages, load_dataset
-from trainers.spec import load_spec
+from trainers.spec import DataFormat, load_spec
 from trainers.sweep import plan
 from warehouse.errors import ReplayError
 
@@ -24,6 +24,18 @@ def words(examples):
 def write_morph(folder, language):
     rows = "".join(f"w{number}\tform\tN;PL\n" for number in range(200))
     write(folder, language + "-{}", rows, ("train-low", "train-high", "dev", "test"))
+
+
+def test_a_header_of_any_names_is_one_that_the_files_share(tmp_path, caplog):
+    data = DataFormat(columns=("ignore", "target", "source"), header=True)
+    spec = load_spec("transl").model_copy(update={"data": data})
+    write(tmp_path, "aa.{}.tsv", "id\tipa\tspelling\n7\ttʃɪn\tchin\n")
+    dataset = load_dataset(spec, tmp_path, "aa")
+    assert words(dataset.train) == words(dataset.dev) == words(dataset.test) == ["chin"]
+    assert not caplog.messages
+    write(tmp_path, "aa.{}.tsv", "8\ttɪn\ttin\n7\ttʃɪn\tchin\n", ["test"])
+    with pytest.raises(ReplayError, match=r"aa.test.tsv:1: .* could be a header or an example"):
+        load_dataset(spec, tmp_path, "aa")
 
 
 def test_norm_languages_are_named_and_their_parts_joined_in_name_order(tmp_path):

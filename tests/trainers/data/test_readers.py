@@ -120,7 +120,7 @@ def test_news_xml_that_already_leads_into_english_is_not_reversed(read):
 
 
 def test_own_columns_separators_and_header(read):
-    text = "id\tipa\tspelling\n7\ttʃ  ɪ n\tchin\n"
+    text = "id\tipa\tword\n7\ttʃ  ɪ n\tchin\n"
     data = {"columns": ["ignore", "target", "source"], "target_separator": " ", "header": True}
     assert read("transl", text, **data) == [("chin", "tʃ ɪ n")]
 
@@ -161,6 +161,84 @@ def test_the_limits_are_inclusive_and_size_is_checked_first(read, monkeypatch):
 @pytest.mark.parametrize("text", ["go\twent\tV;PST\n", "go\t\tV;PST\n", "go\tV;PST\n", "go\tV;PST\t\n"])
 def test_sources_need_no_answer_column(read, text):
     assert read("morph", text * 2, sources=True) == ["go\tV;PST"] * 2
+
+
+@pytest.mark.parametrize(
+    "top", ["", "source\ttarget\n", "My words\n\nSource\tTarget\n", "Words\t\n2020\nword\tform\n"]
+)
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_a_title_and_a_header_are_not_predicted(read, top, separator):
+    text = (top + "ab\tabs\ncd\tcds\nef\t\ngh\tghs\n").replace("\t", separator)
+    assert read("norm", text, sources=True) == ["ab", "cd", "ef", "gh"]
+
+
+def test_a_header_needs_no_answer_column_and_may_be_repeated(read):
+    text = "lemma\ttags\ngo\tV;PST\n" * 2
+    assert read("morph", text, sources=True, columns=["source", "tags", "target"]) == ["go\tV;PST"] * 2
+
+
+def test_a_list_of_words_loses_none_that_looks_like_a_name_or_a_quote(read):
+    words = ["word", '"', "source", '"', "word"]
+    assert read("norm", "\n".join(words), sources=True) == words
+
+
+def test_a_csv_file_with_further_columns_is_no_list_of_words(read):
+    with pytest.raises(ReplayError, match="at commas into more columns"):
+        read("norm", "source,target,note\nab,abs,old\n", sources=True)
+    assert read("transl", "a|b|c|d\n", sources=True, source_separator="|") == ["a|b|c|d"]
+
+
+def test_an_announced_header_is_skipped_only_where_the_file_has_one(read):
+    tagged = {"columns": ["source", "target", "tags"], "header": True}
+    assert read("morph", MORPH, **tagged) == MORPH_READ
+    assert read("morph", "go\tV;PST\n", sources=True, **tagged) == ["go\tV;PST"]
+    assert read("morph", "Form\tlemma\tmsd\n" + MORPH, **tagged) == MORPH_READ
+    assert read("norm", "Word\nab\nWord\n", sources=True, header=True) == ["ab", "Word"]
+
+
+@pytest.mark.parametrize(
+    ("text", "header", "message"),
+    [
+        ("ab\ncd\n", True, "txt:1: .* could be a header or an example.* its columns source.$"),
+        ("ab\tabs\ncd\tcds\n", True, "txt:1: .* could be a header or an example.* source, target.$"),
+        ("My words\nab\tabs\ncd\tcds\n", False, "txt:1: 'My words' has no answer"),
+        (
+            "Words\t2020\nsource\ttarget\nab\tabs\n",
+            False,
+            "txt:1: this row stands above the header in line 2",
+        ),
+    ],
+)
+def test_a_first_row_that_could_be_an_example_or_not_is_refused(read, text, header, message):
+    with pytest.raises(ReplayError, match=message):
+        read("norm", text, sources=True, header=header)
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize("broken", ['"ij\nkl"\tmn', 'ij\t"kl\nmn"', '"i\n\n""j"""\t"k\nl"'])
+def test_no_part_of_a_cell_with_a_line_break_is_an_example(read, caplog, separator, broken):
+    text = f"ab\tabs\n{broken}\n" + "cd\tcds\n" * 4 + "lone\t\n"
+    assert read("transl", text.replace("\t", separator)) == [("ab", "abs"), ("cd", "cds")]
+    assert caplog.messages[0].endswith(":2: skipped: a quoted cell in line 2 holds a line break.")
+    assert f":{text.count(chr(10))}: skipped: its target is empty" in caplog.messages[-1]
+    assert read("transl", text.replace("\t", separator), sources=True) == ["ab", *["cd"] * 4, "lone"]
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_a_line_break_in_padding_or_an_ignored_cell_costs_no_example(read, caplog, separator):
+    text = 'ab\t"abs\n"\tnote\ncd\tcds\t"two\nlines"\nef\tefs\tnote\n'.replace("\t", separator)
+    assert read("transl", text) == [("ab", "abs"), ("cd", "cds"), ("ef", "efs")]
+    assert not caplog.messages
+
+
+def test_quotation_marks_in_whole_rows_of_a_file_with_tabs_are_text(read):
+    rows = [('"ja', "ja"), ('nein"', '"nein'), ('gut"', "gut")]
+    assert read("transl", "".join(f"{source}\t{target}\n" for source, target in rows)) == rows
+
+
+def test_a_stray_quote_cannot_take_many_rows_of_a_csv_file_unnoticed(read):
+    with pytest.raises(ReplayError, match=r"10 of 11 rows cannot be used.*line break"):
+        read("norm", 'a,b\n"c,d\n' + "e,f\n" * 8 + 'g",h\n')
 
 
 def test_sources_are_prepared_but_none_is_dropped(read):

@@ -1,6 +1,6 @@
 """What a reader gives for each line of a file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -18,6 +18,11 @@ class Skipped(NamedTuple):
     reason: str
     # A title or header, which is no sign of a damaged file.
     is_heading: bool = False
+
+
+def filled(cells: Sequence[str]) -> int:
+    """The number of cells up to the last that holds text."""
+    return max((place for place, cell in enumerate(cells, start=1) if cell.strip()), default=0)
 
 
 def most(verdicts: Iterable[bool]) -> bool:

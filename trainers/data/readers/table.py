@@ -5,63 +5,78 @@ Tabs are the field's separator, and its files use no quoting: `"` and `#` are wo
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 
 from warehouse.errors import ReplayError
 
 from ...spec import DataFormat
-from .rows import Row, Skipped, most
-
-Splitter = Callable[[str], list[str]]
+from .headings import Line, Names, find_top, names
+from .rows import Row, Skipped, filled, most
 
 _OTHER_SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars"}
 _SAMPLE_LINES = 200
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
-# A first row of these is a header, whether or not the spec announces one.
-_HEADINGS = {
-    "source": {"source", "src", "input", "lemma", "word", "historical", "original", "foreign", "graphemes"},
-    "target": {"target", "tgt", "trg", "output", "form", "modern", "normalized", "english", "phonemes"},
-    "tags": {"tags", "tag", "features", "feats", "msd"},
-}
-_ROLE_OF_HEADING = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
 
 
-def table_rows(path: Path, data: DataFormat, need_target: bool) -> Iterator[Row | Skipped]:
-    lines = _read_lines(path)
-    sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
+def table_rows(
+    path: Path, data: DataFormat, need_target: bool, own_headers: Collection[Names]
+) -> Iterator[Row | Skipped]:
     columns: Sequence[str] = data.columns
-    split = _splitter(path, lines, sample, columns, need_target)
-    sample_cells = list(map(split, sample))
+    lines = _split_lines(path, data, need_target)
+    sample = list(islice(lines, _SAMPLE_LINES))
+    sample_cells = [cells for _, cells in sample]
     fewest = _required_width(columns)
     if not need_target and columns[fewest - 1] == "target":
         fewest -= 1  # As the last column, each row may have it or not.
-    elif not need_target and most(_filled(cells) < fewest for cells in sample_cells):
+    elif not need_target and most(filled(cells) < fewest for cells in sample_cells):
         columns, fewest = [role for role in columns if role != "target"], fewest - 1
     if "tags" in columns:
         _check_tag_column(path, sample_cells, columns, data.tag_separator)
+    titles, header = find_top(path, sample, data, columns, fewest, own_headers)
+    title_lines = {number for number, _ in titles}
+    header_line, header_cells = header or (0, [])
 
-    is_first = True
-    for number, line in enumerate(lines, start=1):
-        cells = [cell.strip() for cell in split(line)]
-        if not any(cells):
-            continue
-        if is_first and _filled(cells) >= fewest:
-            is_first = False
-            if data.header:
-                continue
-            if _is_header(path, number, cells, columns):
+    for number, cells in chain(sample, lines):
+        named = dict(zip(columns, cells, strict=False))
+        row = Row(number, named.get("source", ""), named.get("target", ""), named.get("tags", ""))
+        if number in title_lines:
+            yield Skipped(number, "it is a title", is_heading=True)
+        # Files that were joined repeat their header. One name alone may come again as a word.
+        elif number == header_line or (cells == header_cells and filled(cells) > 1):
+            if names(cells) not in own_headers:
                 yield Skipped(number, "it is the header", is_heading=True)
-                continue
-        if is_first and _filled(cells) == 1 and len(cells) < fewest:
-            yield Skipped(number, f"it has 1 column, not {fewest}", is_heading=True)
+        elif "\n" in row.source + row.target + row.tags:
+            # Each line counts, since a stray quotation mark can take in many rows.
+            last = number + sum(cell.count("\n") for cell in cells)
+            for line in range(number, last + 1):
+                yield Skipped(line, f"a quoted cell in line {number} holds a line break")
         elif len(cells) < fewest or any(cells[len(columns) :]):
             count = len(cells)
             yield Skipped(number, f"it has {count} column{'s' * (count != 1)}, not {fewest}")
         else:
-            named = dict(zip(columns, cells, strict=False))
-            yield Row(number, named["source"], named.get("target", ""), named.get("tags", ""))
+            yield row
+
+
+def first_full_row(path: Path, data: DataFormat) -> Names:
+    """What the header would be, if the file has one."""
+    lines = _split_lines(path, data, need_target=True)
+    return next((names(cells) for _, cells in lines if filled(cells) >= _required_width(data.columns)), ())
+
+
+def _split_lines(path: Path, data: DataFormat, need_target: bool) -> Iterator[Line]:
+    """The rows that hold text, with cells that have lost their padding."""
+    lines = _read_lines(path)
+    sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
+    separator = _separator(path, sample, data, need_target)
+    _join_broken_rows(lines, separator, sample)
+    is_quoted = separator != "\t" or _quotes_like_a_spreadsheet(lines)
+    for number, line in enumerate(lines, start=1):
+        cells = [cell.strip() for cell in (_split_csv(line, separator) if is_quoted else line.split("\t"))]
+        if any(cells):
+            yield number, cells
 
 
 def _read_lines(path: Path) -> list[str]:
@@ -79,11 +94,6 @@ def _read_lines(path: Path) -> list[str]:
 def _required_width(columns: Sequence[str]) -> int:
     """Ignored columns at the end may be absent."""
     return max(place for place, role in enumerate(columns, start=1) if role != "ignore")
-
-
-def _filled(cells: Sequence[str]) -> int:
-    """The number of cells up to the last that holds text."""
-    return max((place for place, cell in enumerate(cells, start=1) if cell.strip()), default=0)
 
 
 def _check_tag_column(
@@ -104,30 +114,60 @@ def _check_tag_column(
         )
 
 
-def _splitter(
-    path: Path, lines: Sequence[str], sample: Sequence[str], columns: Sequence[str], need_target: bool
-) -> Splitter:
+def _separator(path: Path, sample: Sequence[str], data: DataFormat, need_target: bool) -> str:
     if 2 * sum("\t" in line for line in sample) >= len(sample):
-        return _split_quoted_tabs if _quotes_like_a_spreadsheet(lines) else _split_tabs
+        return "\t"
 
+    columns = data.columns
     fewest = _required_width(columns)
     widths = range(fewest if need_target else max(2, fewest - 1), len(columns) + 1)
     fitting = [
         separator
         for separator in _OTHER_SEPARATORS
-        if most(_filled(_split_csv(line, separator)) in widths for line in sample)
+        if most(filled(_split_csv(line, separator)) in widths for line in sample)
     ]
     if len(fitting) == 1:
-        return lambda line: _split_csv(line, fitting[0])
+        return fitting[0]
     if fitting:
-        names = " or ".join(_OTHER_SEPARATORS[separator] for separator in fitting)
-        raise ReplayError(f"{path}: its columns could be separated by {names}. Save it with tabs.")
+        could_be = " or ".join(_OTHER_SEPARATORS[separator] for separator in fitting)
+        raise ReplayError(f"{path}: its columns could be separated by {could_be}. Save it with tabs.")
     if not need_target and fewest == 2:
-        return _split_tabs
+        for separator, name in _OTHER_SEPARATORS.items():
+            if separator != data.source_separator and most(
+                filled(_split_csv(line, separator)) > len(columns) for line in sample
+            ):
+                raise ReplayError(
+                    f"{path}: most lines split at {name} into more columns than the task reads "
+                    f"({', '.join(columns)}). Remove the others."
+                )
+        return "\t"  # One word a line.
     raise ReplayError(
         f"{path}: most lines do not split into {fewest} columns ({', '.join(columns[:fewest])}) at tabs, "
         f"commas or semicolons. The first is {sample[0][:80]!r}. Save the file with tabs between the columns."
     )
+
+
+def _join_broken_rows(lines: list[str], separator: str, sample: Sequence[str]) -> None:
+    """Moves all of a row whose quoted cell holds line breaks to its first line, and leaves the rest blank."""
+    unquoted = [line for line in sample if '"' not in line]
+    usual_tabs = mode(line.count("\t") for line in unquoted or sample or [""])
+    for start, line in enumerate(lines):
+        if '"' not in line:
+            continue
+        rest = (lines[place] + "\n" for place in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            continue
+        parts = lines[start : start + reader.line_num]
+        # Between tabs a quotation mark is mostly text, and lines that are whole rows stay so.
+        if separator == "\t" and (
+            any("\t" in cell for cell in cells)
+            or all(part.count("\t") == usual_tabs for part in parts if part.strip())
+        ):
+            continue
+        lines[start : start + len(parts)] = ["\n".join(parts), *[""] * (len(parts) - 1)]
 
 
 def _quotes_like_a_spreadsheet(lines: Sequence[str]) -> bool:
@@ -136,30 +176,8 @@ def _quotes_like_a_spreadsheet(lines: Sequence[str]) -> bool:
     return bool(cells) and all(_QUOTED_CELL.fullmatch(cell) for cell in cells)
 
 
-def _split_tabs(line: str) -> list[str]:
-    return line.split("\t")
-
-
-def _split_quoted_tabs(line: str) -> list[str]:
-    return _split_csv(line, "\t")
-
-
 def _split_csv(line: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return [line]
-
-
-def _is_header(path: Path, number: int, cells: Sequence[str], columns: Sequence[str]) -> bool:
-    wanted = [role for role in columns if role != "ignore"]
-    headings = [cell for cell, role in zip(cells, columns, strict=False) if role != "ignore"]
-    roles = [_ROLE_OF_HEADING.get(heading.lower(), "") for heading in headings]
-    if len(roles) < 2 or sorted(roles) != sorted(wanted):
-        return False
-    if roles != wanted:
-        raise ReplayError(
-            f"{path}:{number}: the header gives the columns as {', '.join(headings)}, but the task reads "
-            f"{', '.join(wanted)}. Reorder them, or set data.columns in a spec."
-        )
-    return True
