@@ -18,6 +18,10 @@ except ImportError:  # The same library is also published under this name.
 log = logging.getLogger(__name__)
 
 
+def _is_fitting(trainer: Trainer) -> bool:
+    return not trainer.sanity_checking and trainer.state.fn == "fit"
+
+
 class _BatchMeans:
     """Unless a score is logged with `on_epoch=True`, Lightning keeps only its last batch's value."""
 
@@ -44,8 +48,9 @@ class ReplayCallback(Callback):
     """Records what the module logs as `val_*`, `test_*` and `train_*`, at each validation during `fit`.
 
     Pass the test set as a second validation loader, and name the loaders with `splits=("dev", "test")`.
-    `weights=True` stores the weights too. A list of languages records one shared model, whose scores have
-    the language in their names. Other keywords, such as `config` and `hyperparameters`, go to the `Recorder`.
+    `weights=True` stores the weights that were validated. A list of languages records one shared model, whose
+    scores have the language in their names. Other keywords, such as `config` and `hyperparameters`, go to the
+    `Recorder`.
     """
 
     def __init__(
@@ -64,6 +69,7 @@ class ReplayCallback(Callback):
         self._ended_at: int | None = None
         self._validated: tuple[int, int] | None = None  # the position and step of the last validation
         self._warned_of_shards = False
+        self._scored_weights: dict[str, Any] | None = None  # of the validation that is under way
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.is_global_zero or trainer.fast_dev_run:
@@ -77,12 +83,25 @@ class ReplayCallback(Callback):
             if min(reached) >= trainer.global_step:
                 self._validated = (trainer.global_step, trainer.global_step)
 
+    def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._scored_weights = None
+
+    def on_validation_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        # Weight averaging swaps its weights in after validation starts, and out again before it ends.
+        if self._weights and self._scored_weights is None and _is_fitting(trainer):
+            # Every process must take part, or the others would wait for it.
+            state = trainer.strategy.lightning_module_state_dict()
+            self._scored_weights = {
+                name: value.detach().to("cpu", copy=True) if isinstance(value, Tensor) else value
+                for name, value in state.items()
+                if self._runs.recorders
+            }
+
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        if trainer.sanity_checking or trainer.state.fn != "fit":
+        if not _is_fitting(trainer):
             return
-        # Every process must take part in these two, or the others would wait for it.
-        weights = trainer.strategy.lightning_module_state_dict() if self._weights else None
-        if trainer.world_size > 1:
+        weights, self._scored_weights = self._scored_weights, None
+        if trainer.world_size > 1:  # Here too, every process must take part.
             self._compare_processes(trainer)
         position = self._position(trainer)
         # While gradients accumulate, validation may come round again before the model has changed.

@@ -171,3 +171,42 @@ def test_two_processes_record_one_run_with_the_scores_of_both(root, tmp_path):
     assert query(root, "SELECT status FROM runs") == [("complete",)] * 2
     assert len(query(root, "FROM checkpoints")) == 2
     assert messages[0].count("dev error differs between processes") == 1
+
+
+@pytest.mark.parametrize("ours_first", [True, False])
+def test_lightning_stores_the_averaged_weights_that_were_validated(cli, root, tmp_path, ours_first):
+    lightning = pytest.importorskip("lightning.pytorch")
+    from safetensors.numpy import load_file
+
+    from warehouse.callbacks.lightning import ReplayCallback
+
+    class Falling(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(1))
+
+        def training_step(self, batch):
+            return self.weight.sum() ** 2
+
+        def validation_step(self, batch):
+            self.log("val_loss", self.weight.sum())
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), lr=0.1)
+
+    callbacks = [
+        ReplayCallback("t", "a", weights=True, warehouse=root),
+        lightning.callbacks.EMAWeightAveraging(decay=0.9),
+    ]
+    loader = torch.utils.data.DataLoader(torch.zeros(8))
+    lightning.Trainer(
+        max_epochs=2, callbacks=callbacks if ours_first else callbacks[::-1], accelerator="cpu", logger=False,
+        enable_checkpointing=False, enable_progress_bar=False, enable_model_summary=False,
+    ).fit(Falling(), loader, loader)  # fmt: skip
+    losses = dict(curve(root, "dev", "loss"))
+    for epoch in (0, 1):
+        assert losses[epoch] > 2 * 0.8 ** (8 * epoch + 8), "the average must lag behind for this test"
+    for policy, epoch in [("last", 1), ("fixed:0", 0)]:
+        folder = tmp_path / str(epoch)
+        cli("checkout", policy, "--language", "a", "--metric", "dev/loss", "-o", folder)
+        assert load_file(folder / "model.safetensors")["weight"] == pytest.approx(losses[epoch])
