@@ -168,9 +168,12 @@ def score(
     """Scores the averages that these policies need of your own runs, stores the scores, and gives `pick`.
 
     `function(weights, split, run)` returns scores such as `{"accuracy": 0.8}`, and may add `"outcomes"`: one
-    True or False an example. `weights` maps names to NumPy arrays, and `run` has `task`, `language`, `seed`
-    and `config`. It is called only for scores that are not stored; `again` first discards those of every
-    policy in these tasks and languages. The other arguments are those of `pick`.
+    True or False an example. `weights` maps names to NumPy arrays, and `weights.folder` holds the model as
+    `checkout` writes it, for `from_pretrained`. `run` has `task`, `language`, `seed` and `config`.
+
+    The function is first tried on single checkpoints, and refused unless it gives back their recorded scores.
+    Then it is called for each score that is not stored; `again` first discards those of every policy in these
+    tasks and languages. The other arguments are those of `pick`.
     """
     from .engine import results
 

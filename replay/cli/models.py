@@ -49,7 +49,7 @@ def checkout(
 ) -> None:
     """Write the model that a policy picks to a folder, and print the folder's name.
 
-    For one checkpoint of an imported run, print the name that its log gives it.
+    Without -o, one checkpoint that your own code saved is not copied: its name is printed.
 
     \b
     Examples:

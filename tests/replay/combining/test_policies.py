@@ -118,10 +118,13 @@ def test_average_and_ema_equal_pytorchs(cli, own, tmp_path, policy, epochs, opti
         model["w"].data = torch.from_numpy(weights_of("b")[epoch])
         theirs.update_parameters(model)
     scored = []
-    replay.score(
-        lambda weights, split, _: scored.append(weights["w"]) or evaluate(weights, split),
-        policy, warehouse=own, language="b",
-    )  # fmt: skip
+
+    def watched(weights, split, _):
+        if weights.epochs == tuple(epochs):
+            scored.append(weights["w"])
+        return evaluate(weights, split)
+
+    replay.score(watched, policy, warehouse=own, language="b")
     cli("checkout", policy, "--language", "b", "-o", tmp_path / "model")
     ours = safetensors.numpy.load_file(tmp_path / "model" / "model.safetensors")["w"]
     np.testing.assert_allclose(ours, theirs.module["w"].detach(), atol=1e-6)
@@ -198,7 +201,11 @@ def test_a_score_is_never_served_for_other_weights(own):
 
     with pytest.raises(ReplayError, match="gave no accuracy for dev"):
         pick(lambda *_: {"acc": 1})
-    assert pick(lambda *_: {"accuracy": 0.25}) == pick(evaluate) == 0.25
+
+    def wrong_on_test(weights, split, _):
+        return evaluate(weights, split) if split == "dev" else {"accuracy": 0.25}
+
+    assert pick(wrong_on_test) == pick(evaluate) == 0.25
     assert pick(evaluate, again=True) == pytest.approx(score_of("a", [13, 14], "test"))
     with Recorder("own", "a", warehouse=own, resume=True) as run:
         run.record(EPOCHS, weights={"w": np.ones(7, np.float32)}, dev={"accuracy": 1}, test={"accuracy": 1})
