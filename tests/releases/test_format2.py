@@ -15,6 +15,8 @@ from .format2 import questions
 ANSWERS = read_answers(questions.HERE)
 VIEWS = [f"view {name}" for name in questions.VIEWS]
 COMBINED = [name for name in ANSWERS if name.startswith(("combined", "outcomes"))]
+# Each question takes a while, so the lesser tests ask about one corrected run and one imported.
+SOME_COMBINED = ["combined relative", "combined logged"]
 CHECKOUTS = [name for name in ANSWERS if name.startswith("checkout")]
 
 needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs torch")
@@ -64,7 +66,8 @@ def test_the_warehouse_opens_whole(cli):
 
 def test_the_files_rebuild_a_lost_database(cli, root):
     (root / "warehouse.duckdb").unlink()
-    assert_whole(cli)
+    assert_released_answers(cli, *VIEWS, *SOME_COMBINED, "combined copied")
+    assert_discarded_scores_stay_so()
 
 
 def test_the_warehouse_merges_into_a_new_one(cli, root):
@@ -78,7 +81,7 @@ def test_its_own_copy_export_and_logs_add_nothing(cli, root):
     cli("import", "copy")
     cli("import", "exported")
     cli(*questions.IMPORT)
-    assert_released_answers(cli, *VIEWS, *COMBINED)
+    assert_released_answers(cli, *VIEWS, *SOME_COMBINED)
 
 
 @pytest.mark.parametrize("written", ["by the release", "added to", "afresh"])
@@ -96,11 +99,13 @@ def test_an_export_holds_the_combined_scores(cli, root, written):
     for name in ("view scores", "view outcomes"):
         rows = [row for row in ANSWERS[name]["rows"] if (*row[:4], row[8]) in runs]
         assert_holds(questions.QUESTIONS[name](cli), ANSWERS[name] | {"rows": rows}, name)
-    # `copied` is what the release made of the export of `grid`.
-    assert_holds(questions.combined(cli, "grid"), ANSWERS["combined copied"])
-    assert_released_answers(
-        cli, *(name for name in COMBINED if name not in ("combined grid", "combined copied"))
-    )
+    assert_released_answers(cli, *SOME_COMBINED, "outcomes weighed")
+    if written == "by the release":
+        assert_released_answers(
+            cli, "combined weighed", "combined pruned", "combined absolute", "outcomes grid"
+        )
+        # `copied` is what the release made of the export of `grid`.
+        assert_holds(questions.combined(cli, "grid"), ANSWERS["combined copied"])
 
 
 @needs_torch
