@@ -29,6 +29,7 @@ class Request:
     each_config: bool = False  # stop before a config is chosen
     # The combined models that could not be scored just now: run, digest, status and reason.
     unscorable: tuple[tuple[RunKey, str, str, str], ...] = ()
+    withheld: tuple[tuple[int, str], ...] = ()  # run id and digest, where a member's file was written over
 
     @property
     def combines(self) -> bool:

@@ -129,6 +129,18 @@ class CheckpointStore:
         self._latest = self._frames[epoch], snapshot
         return snapshot
 
+    def holds(self, epoch: int, snapshot: Snapshot) -> bool:
+        try:
+            stored = self.read(epoch)
+        except DamagedFile:
+            return False
+        others = [{name: array.tobytes() for name, array in one.others.items()} for one in (stored, snapshot)]
+        return (
+            stored.can_follow(snapshot)
+            and np.array_equal(stored.codes, snapshot.codes)
+            and others[0] == others[1]
+        )
+
     def verified_content(self, frame: Frame) -> bytes:
         path = self._folder / frame.file
         if not path.is_file():

@@ -21,7 +21,6 @@ from .connections import connect, is_damage, lack_of_room
 from .errors import DamagedFile, Immovable, ReplayError, WarehouseLocked
 from .files import sync, write_durably
 from .interrupts import interruptible
-from .journals import lines
 from .layout import (
     DATABASE,
     FORMAT,
@@ -31,6 +30,7 @@ from .layout import (
     files_are_whole,
     journal_stamps,
     locate,
+    stated_format,
     task_folder,
 )
 from .saving import Saving
@@ -164,14 +164,14 @@ def _is_writable(root: Path) -> bool:
 
 
 def _open_current(root: Path, stack: ExitStack, migrate: bool) -> Connection:
-    is_whole, is_writable = files_are_whole(root), _is_writable(root)
+    is_migrated, is_writable = stated_format(root) == FORMAT, _is_writable(root)
     if is_writable:
         changes.tidy(root)
     elif changes.is_unfinished(root):
         raise ReplayError(f"A change to {root} was cut short. Open it once with leave to write, or copy it.")
-    if is_whole and (db := _if_current(root, by_content=not is_writable)):
+    if is_migrated and (db := _if_current(root, by_content=not is_writable)):
         return stack.enter_context(db)
-    if not is_writable or not (migrate or is_whole):
+    if not is_writable or not (migrate or is_migrated):
         return _private_copy(root, stack)
     # Holding the lock keeps our own writers out, so whoever holds the file now is someone else.
     with _write_lock(root):
@@ -213,13 +213,14 @@ def _private_copy(root: Path, stack: ExitStack, parent: str | None = None) -> Co
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="replay-copy-", dir=parent)))
     path = folder / DATABASE
     connections.copy(root / DATABASE, path)
-    db, is_ahead = _found(root, path, patience=0)
-    if is_ahead:
+    db, is_old = _found(root, path, patience=0)
+    if is_old:
         old, path = path, folder / "new.duckdb"
     with closing(_folded(db or _created(path), root, folder)) as db:
-        if is_ahead:
+        if is_old:
             _attach_old(db, old)
-            migration.carry_over(db, root)
+            if migration.holds_more(db, root):
+                migration.carry_over(db, root)
     return stack.enter_context(connect(path, read_only=True))
 
 
@@ -227,8 +228,8 @@ def _updated(root: Path, scratch: Path, patience: float) -> Connection:
     """The caller holds the write lock."""
     path = root / DATABASE
     changes.tidy(root)
-    db, is_ahead = _found(root, path, patience)
-    if is_ahead:
+    db, is_old = _found(root, path, patience)
+    if is_old or 0 < stated_format(root) < FORMAT:
         _migrate(root, scratch)
     elif db is None:
         (root / FORMAT_FILE).parent.mkdir(exist_ok=True)
@@ -241,7 +242,7 @@ def _updated(root: Path, scratch: Path, patience: float) -> Connection:
 
 
 def _found(root: Path, path: Path, patience: float) -> tuple[Connection | None, bool]:
-    """A connection, if the database can be kept, and whether it may hold what no file does.
+    """A connection, if the database can be kept, and whether it is one to migrate.
 
     One that is neither is deleted.
     """
@@ -249,7 +250,7 @@ def _found(root: Path, path: Path, patience: float) -> tuple[Connection | None, 
         with ExitStack() as stack:
             if path.exists():
                 db = stack.enter_context(connect(path, read_only=False, patience=patience))
-                if (version := schema.stored_version(db)) == FORMAT and files_are_whole(root):
+                if (version := schema.stored_version(db)) == FORMAT == stated_format(root):
                     stack.pop_all()
                     return db, False
                 if version:
@@ -267,24 +268,25 @@ def _migrate(root: Path, scratch: Path) -> None:
     change = Change(root, scratch)
     built, stamps = scratch / DATABASE, journal_stamps(root)
     with closing(_folded(_created(built), root, scratch)) as db:
-        _attach_old(db, root / DATABASE)
-        db.begin()
-        saving = Saving(db, change, fold.left_out(db, root, stamps))
-        for journal, sound in migration.carry_over(db, root).items():
-            log.warning("%s is damaged. Its scores are kept, but its model cannot load.", journal)
-            change.remove(journal, kept_as=lines.damaged_copy(journal, sound))
-        saving.stage()
-        db.commit()
+        if (root / DATABASE).exists():
+            _attach_old(db, root / DATABASE)
+            if migration.holds_more(db, root):
+                db.begin()
+                migration.save(db, change, fold.left_out(db, root, stamps))
+                db.commit()
+            if own := migration.foreign_tables(db):
+                log.warning("The earlier database holds your own %s, which the new one will lack.", some(own))
+        if files_are_whole(root):
+            migration.mark_combinations(change)
         db.execute("CHECKPOINT")
-        if own := migration.foreign_tables(db):
-            log.warning("The earlier database holds your own %s, which the new one will lack.", some(own))
     kept = _unused(root, "before-migration-{}.duckdb")
     built.rename(change.stage(root / DATABASE))
     change.stage(root / FORMAT_FILE).write_bytes(b"%d\n" % FORMAT)
     for part, kept_part in zip(connections.parts(root / DATABASE), connections.parts(kept), strict=True):
         change.remove(part, kept_as=kept_part)
     change.commit()
-    log.info("The warehouse now has format %d. Its earlier database is %s.", FORMAT, kept)
+    earlier = f" Its earlier database is {kept}." if kept.exists() else ""
+    log.info("The warehouse now has format %d.%s", FORMAT, earlier)
 
 
 def _attach_old(db: Connection, path: Path) -> None:

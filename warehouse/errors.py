@@ -17,5 +17,9 @@ class RunBusy(ReplayError):
     """Another process is recording this run."""
 
 
+class NoWeights(ReplayError):
+    """A checkpoint's weights cannot be had. The message says why and what to do, as a pick's reason."""
+
+
 class DamagedFile(ReplayError):
     """A stored file is missing or does not match its checksum."""

@@ -21,7 +21,7 @@ from .errors import DamagedFile
 from .journals import combination_log, lines, task_log
 from .journals.lines import Event, Line
 from .journals.task_log import TaskHistory
-from .keys import RunKey
+from .keys import KEY, RunKey
 from .layout import COMBINATION_JOURNAL, RUN_JOURNAL, TASK_JOURNAL, journal_stamps, run_folder, task_folder
 from .records import TaskRecord, read_segments
 
@@ -117,6 +117,7 @@ class _TaskFold:
         self._journals: dict[str, dict[str, Any]] = {}  # rows for the table of that name
         self._runs: list[dict[str, Any]] = []
         self._events: list[bytes] = []
+        self._may_have_other_weights = False  # at epochs that may have been combined
 
     def run(self) -> None:
         if gone := sorted(self._known.keys() - self._stamps.keys()):
@@ -131,9 +132,8 @@ class _TaskFold:
                     self._load_runs()
                     size = 0
         self._load_runs()
-        # A run's folder that is put back finds its combinations again.
-        name, has_new_run = f"{self._folder}/{COMBINATION_JOURNAL}", self._stamps.keys() - self._known.keys()
-        if self._has_changed(name) or (has_new_run and name in self._stamps):
+        name = f"{self._folder}/{COMBINATION_JOURNAL}"
+        if self._has_changed(name) or (self._may_have_other_weights and name in self._stamps):
             self._fold_combinations(name)
         repository.set_folded(self._db, list(self._journals.values()))
         self._settle(history)
@@ -175,6 +175,7 @@ class _TaskFold:
         self._journals[name]["task"] = history.task
         # The command that writes a segment has its rows in the tables already, unless it was killed.
         added = {event["number"] for event in news if event["event"] == "segment"} & history.segments.keys()
+        self._may_have_other_weights |= bool(added)
         if added and added - read_segments(self._db, history.task):
             if self._known:
                 raise _Rewritten
@@ -200,6 +201,7 @@ class _TaskFold:
             kinds = {events[line.start]["event"] for line in new if not line.is_epoch}
             afresh = len(new) == len(sound) or bool(kinds & {"rewind", "checkpoints"})
             payloads = _bulk(sound if afresh else new, events)
+        self._may_have_other_weights |= afresh or run["origin"] == "recorder"
         number = len(self._runs)
         self._runs.append({"number": number, **key._asdict(), **run, "afresh": afresh})
         self._events += (b'{"number":%d,"line":%d,%s\n' % (number, *row) for row in enumerate(payloads))
@@ -212,16 +214,16 @@ class _TaskFold:
         self._runs, self._events = [], []
 
     def _fold_combinations(self, name: str) -> None:
-        path, (sound, _) = self._root / name, self._read(name)
-        # The lines after the damage may have taken back earlier ones.
-        if lines.is_damaged(path, sound[-1].end if sound else 0):
-            sound = []
-        with lines.interpreting(path):
-            events = combination_log.current(line.event() for line in sound)
-            rows = [RunKey(*event["key"])._asdict() | event | {"line": at} for at, event in enumerate(events)]
+        self._read(name)
+        if (task := self._task()) is None:
+            return
+        query = f"""SELECT {KEY}, epoch, sha256 FROM checkpoint_names JOIN run_index USING (run_id)
+                    WHERE task = ? AND sha256 IS NOT NULL"""
+        hashes = {(RunKey(*key), at): sha for *key, at, sha in self._db.execute(query, [task]).fetchall()}
+        events = combination_log.read(self._root, self._root / name, hashes)
+        rows = (RunKey(*event["key"])._asdict() | event for event in events)
         self._staged.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-        if (task := self._task()) is not None:
-            repository.load_combinations(self._db, task, self._staged if rows else None)
+        repository.load_combinations(self._db, task, self._staged if events else None)
 
     def _task(self) -> str | None:
         named = (row["task"] for row in self._journals.values() if "task" in row)

@@ -5,13 +5,14 @@ import hashlib
 import json
 import os
 import re
+import uuid
 from pathlib import Path
 
 from .errors import ReplayError
 from .files import stamp
 from .keys import RunKey
 
-FORMAT = 2
+FORMAT = 3
 DATABASE = "warehouse.duckdb"
 # Holds the format's number. Where it is missing, the database may hold what no other file does.
 FORMAT_FILE = "tasks/format"
@@ -37,12 +38,17 @@ def require_known_format(version: int) -> None:
         )
 
 
-def files_are_whole(root: Path) -> bool:
-    """Whether the database can be rebuilt from the other files. Refuses a newer format."""
+def stated_format(root: Path) -> int:
+    """0 where no file states one, as in format 1. Refuses a newer format."""
     stated = (root / FORMAT_FILE).read_bytes().strip() if (root / FORMAT_FILE).is_file() else b""
     version = int(stated) if stated.isdigit() else 0
     require_known_format(version)
-    return version == FORMAT
+    return version
+
+
+def files_are_whole(root: Path) -> bool:
+    """Whether the database can be rebuilt from the other files."""
+    return stated_format(root) >= 2
 
 
 def safe_name(*labels: str | int) -> str:
@@ -59,6 +65,11 @@ def task_folder(root: Path, task: str) -> Path:
 def run_folder(root: Path, key: RunKey) -> Path:
     name = safe_name(key.phase, key.language, key.seed)
     return task_folder(root, key.task) / (f"{name}-{safe_name(key.config)}" if key.config else name)
+
+
+def replaced_folder(root: Path, key: RunKey) -> Path:
+    """A new place to keep a run's folder, under the name that it would need to be put back."""
+    return root / REPLACED / f"run-{uuid.uuid4().hex[:8]}" / run_folder(root, key).name
 
 
 def segment_folder(root: Path, task: str, number: int) -> Path:

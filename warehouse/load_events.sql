@@ -10,7 +10,7 @@ FROM read_json(getvariable('staged_events'), format = 'newline_delimited', hive_
     changes: 'STRUCT(split VARCHAR, examples INTEGER[], predictions VARCHAR[])[]',
     examples: 'STRUCT(example INTEGER, copies INTEGER, source VARCHAR, answers VARCHAR[])[]',
     frame: 'STRUCT(file VARCHAR, base_epoch BIGINT, bytes BIGINT, sha256 VARCHAR)',
-    checkpoint_name: 'VARCHAR'
+    checkpoint_name: 'VARCHAR', saved: 'STRUCT(path VARCHAR, stamp VARCHAR, sha256 VARCHAR)'
 }) staged
 JOIN (SELECT number, run_id FROM listed JOIN run_index USING (task, language, seed, phase, config)) USING (number);
 
@@ -44,7 +44,8 @@ SELECT run_id, epoch, frame.file, frame.base_epoch, frame.bytes, frame.sha256 FR
 DELETE FROM checkpoint_names o USING events n
 WHERE o.run_id = n.run_id AND o.epoch = n.epoch AND n.checkpoint_name IS NOT NULL;
 INSERT INTO checkpoint_names
-SELECT run_id, epoch, arg_max(checkpoint_name, line) FROM events WHERE checkpoint_name IS NOT NULL GROUP BY ALL;
+SELECT DISTINCT ON (run_id, epoch) run_id, epoch, checkpoint_name, saved.path, saved.stamp, saved.sha256
+FROM events WHERE checkpoint_name IS NOT NULL ORDER BY run_id, epoch, line DESC;
 
 DROP TABLE events;
 DROP TABLE new_scores;

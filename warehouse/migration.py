@@ -1,10 +1,12 @@
-"""Taking over from a database that may hold what no file does.
+"""Taking over from an older format, or from a database that may hold what no file does.
 
-In format 1, imports, rules and directions lay in the database alone. So does everything, where someone has
-copied `warehouse.duckdb` without its folder. Either way a new database is built from the files, and is then
+A new database is always built from the files. In format 1, imports, rules and directions lay in the database
+alone. So does everything, where someone has copied `warehouse.duckdb` without its folder. The new one is then
 given what only the old one has.
 """
 
+import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -12,10 +14,35 @@ from pathlib import Path
 import duckdb
 
 from . import repository
-from .journals import lines
-from .keys import RunKey
-from .layout import RUN_JOURNAL, TASK_JOURNAL, task_folder
-from .records import TaskRecord, read_directions, read_tasks
+from .changes import Change
+from .journals import combination_log, lines
+from .keys import KEY, RunKey
+from .layout import COMBINATION_JOURNAL, RUN_JOURNAL, TASK_JOURNAL, files_are_whole, task_folder
+from .records import COMBINATIONS, TaskRecord, read_directions, read_tasks
+from .saving import Saving
+
+log = logging.getLogger(__name__)
+
+
+def holds_more(db: duckdb.DuckDBPyConnection, root: Path) -> bool:
+    """Whether the database that is attached as `old` may hold what no file does."""
+    return not files_are_whole(root) or db.execute("SELECT version FROM old.format").fetchall() == [(1,)]
+
+
+def save(db: duckdb.DuckDBPyConnection, change: Change, left_out: Sequence[str]) -> None:
+    """Put what only `old` holds in the tables, and in the change."""
+    saving = Saving(db, change, left_out)
+    for journal, sound in carry_over(db, change.root).items():
+        log.warning("%s is damaged. Its scores are kept, but its model cannot load.", journal)
+        change.remove(journal, kept_as=lines.damaged_copy(journal, sound))
+    carried = f"SELECT run_index.run_id FROM run_index SEMI JOIN missing USING ({KEY})"
+    repository.add_combinations(db, f"FROM ({COMBINATIONS}) WHERE run_id IN ({carried})")
+    saving.stage()
+
+
+def mark_combinations(change: Change) -> None:
+    for path in change.root.glob(f"tasks/*/{COMBINATION_JOURNAL}"):
+        combination_log.migrate_in(change, path)
 
 
 def carry_over(db: duckdb.DuckDBPyConnection, root: Path) -> dict[Path, int]:

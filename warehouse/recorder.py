@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import numbers
 import platform
 import re
@@ -17,12 +16,14 @@ import numpy as np
 from .changes import commit_lock
 from .checkpoints import Snapshot
 from .directions import stated_directions
+from .entries import Entry
 from .errors import ReplayError
 from .journals import task_log
 from .journals.run_log import RunLog
 from .keys import PHASES, RunKey
-from .layout import Location, locate
+from .layout import RUN_JOURNAL, Location, locate
 from .recorder_checks import Claim, check_against_files, check_against_old_database
+from .saved_files import SavedFile
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,9 @@ class Recorder:
             for epoch in range(1, 51):
                 run.record(epoch, train={"loss": loss}, dev={"accuracy": dev}, test={"accuracy": test})
 
-    A run that exists already is continued only with `resume=True`. Epochs that are then recorded again
-    replace the abandoned ones, and all that followed them. With `unit="step"`, epochs are steps.
+    A run that exists already is continued only with `resume=True`. What an old epoch lacks, such as a new
+    split, is then added to it. An epoch that is recorded again replaces the abandoned one and all that
+    followed it, which are kept in `replaced/`. With `unit="step"`, epochs are steps.
 
     In a search, `config` names the run's `hyperparameters`. `shared_model` states that for each seed and
     config, all the task's languages are scores of one trained model.
@@ -88,6 +90,11 @@ class Recorder:
             provenance = {"started": started, "python": platform.python_version()}
             self._log.start("recorder", provenance, unit=unit, hyperparameters=claim.hyperparameters)
             on_failure.pop_all()
+        self._old_until = self.last_epoch  # Up to here, epochs are from before the resume.
+        self._old_splits = {split for scores in self._log.history.scores.values() for split, _ in scores}
+        self._added: list[Entry] = []  # to the old epoch at hand
+        self._opened = (self._log.folder / RUN_JOURNAL).stat().st_mtime_ns  # by the clock that files have
+        self._late: tuple[int, str, SavedFile] | None = None  # a file that may yet be saved
 
     @property
     def last_epoch(self) -> int | None:
@@ -122,14 +129,17 @@ class Recorder:
                 f"Epoch {epoch} comes after {self._latest}. A new run needs a recorder of its own; to go "
                 "back to a checkpoint, open the run again with resume=True."
             )
-        if epoch == self._latest:
-            self._refuse_repeats(epoch, values, has_weights=snapshot is not None)
-        elif self._latest is None and self.last_epoch is not None and epoch <= self.last_epoch:
-            self._log.rewind(epoch)
+        entry = Entry(epoch, values, bits, snapshot, None if checkpoint is None else str(checkpoint))
+        if epoch != self._latest:
+            self._note_late_file(entry.name)
+            self._added = []
+        if self._old_until is not None and epoch <= self._old_until:
+            self._revisit(entry)
+        elif epoch == self._latest:
+            self._refuse_repeats(entry)
         for split, right in bits.items():
             self._compare_with_accuracy(split, right, values.get(split, {}))
-        name = None if checkpoint is None else str(checkpoint)
-        self._log.add_epoch(epoch, values, outcomes=bits, snapshot=snapshot, checkpoint_name=name)
+        self._write(entry)
         self._latest = epoch
 
     def mark_untrained(self, epoch: int) -> None:
@@ -159,7 +169,39 @@ class Recorder:
         if not self._closed:
             self._closed = True
             with self._log:
+                self._note_late_file(None)
                 self._log.finish(status, error)
+
+    def _revisit(self, entry: Entry) -> None:
+        """Adds to an old epoch, unless this is training that goes over it again."""
+        if entry.epoch in self._log.history.scores:
+            goes_on_adding = self._latest is not None
+            adds = entry.agrees_with(self._log) and (goes_on_adding or entry.adds_to(self._log.history))
+        else:
+            adds = bool(entry.scores) and not self._old_splits & entry.scores.keys()
+        if adds or entry.names_only:
+            self._added.append(entry)
+            return
+        self._log.rewind(entry.epoch)
+        self._old_until = None
+        for earlier in self._added:
+            self._write(earlier)
+
+    def _write(self, entry: Entry) -> None:
+        epoch, name, has_weights = entry.epoch, entry.name, entry.epoch in self._log.history.frames
+        saved = None if name is None else SavedFile.named(name)
+        self._log.add_epoch(
+            epoch, entry.scores, outcomes=entry.outcomes, snapshot=None if has_weights else entry.snapshot,
+            checkpoint_name=name, saved=saved,
+        )  # fmt: skip
+        if name and saved and not saved.written_since(self._opened):
+            self._late = epoch, name, saved
+
+    def _note_late_file(self, next_name: str | None) -> None:
+        """A loop may name its file first and then save it, over what an earlier training left there."""
+        late, self._late = self._late, None
+        if late and late[1] != next_name and (saved := late[2].noted()).sha256 not in (None, late[2].sha256):
+            self._log.add_epoch(late[0], {}, checkpoint_name=late[1], saved=saved)
 
     def _compare_with_accuracy(self, split: str, right: list[bool], scores: Mapping[str, float]) -> None:
         """Only warns, and once: an error here would end the training."""
@@ -175,27 +217,15 @@ class Recorder:
                 self._log.key, split, accuracy, 100 * share,
             )  # fmt: skip
 
-    def _refuse_repeats(
-        self, epoch: int, values: Mapping[str, Mapping[str, float]], has_weights: bool
-    ) -> None:
-        recorded = self._log.history.scores[epoch]
-        repeats = [
-            f"{split} {metric}"
-            for split, metrics in values.items()
-            for metric, value in metrics.items()
-            if not _same(recorded.get((split, metric), value), value)
-        ]
-        if has_weights and epoch in self._log.history.frames:
+    def _refuse_repeats(self, entry: Entry) -> None:
+        repeats = entry.other_scores(self._log.history)
+        if entry.snapshot and entry.epoch in self._log.history.frames:
             repeats.append("weights")
         if repeats:
             raise ReplayError(
-                f"Epoch {epoch} has its {repeats[0]} already. To record several evaluations an epoch, "
+                f"Epoch {entry.epoch} has its {repeats[0]} already. To record several evaluations an epoch, "
                 'open the recorder with unit="step" and pass the step.'
             )
-
-
-def _same(a: float, b: float) -> bool:
-    return a == b or (math.isnan(a) and math.isnan(b))
 
 
 def _label(label: object, role: str) -> str:

@@ -8,12 +8,13 @@ import duckdb
 
 from .errors import ReplayError
 from .keys import KEY, RunKey, by_key
+from .saved_files import SavedFile
 
 JSON_FIELDS = ("settings", "data", "versions")
 
 # Each combination with its scores and outcomes, as journals and exports hold it.
 COMBINATIONS = """
-SELECT run_id, digest, method, epochs, weights,
+SELECT run_id, digest, method, epochs, weights, mark, files, corrected_at,
        coalesce(scores, []) AS scores, coalesce(outcomes, []) AS outcomes
 FROM combinations
 LEFT JOIN (SELECT run_id, digest, list_sort(list({split: split, metric: metric, value: value})) AS scores
@@ -92,6 +93,20 @@ def read_segments(db: duckdb.DuckDBPyConnection, task: str) -> set[int]:
     """Those that hold a run as it now stands."""
     query = "SELECT DISTINCT segment FROM run_index WHERE task = ? AND segment > 0"
     return {number for (number,) in db.execute(query, [task]).fetchall()}
+
+
+def read_overwritten(db: duckdb.DuckDBPyConnection, condition: str) -> list[tuple[int, str]]:
+    """Run id and digest of the combinations that were scored on files which now hold other weights.
+
+    `condition` chooses among the runs.
+    """
+    rows = db.execute(
+        f"""SELECT file.path, file.stamp, file.sha256, list((run_id, digest))
+            FROM (SELECT run_id, digest, unnest(files) AS file FROM combinations)
+            JOIN run_index USING (run_id)
+            WHERE file.path IS NOT NULL AND {condition} GROUP BY ALL"""
+    ).fetchall()
+    return sorted({one for *file, users in rows if SavedFile(*file).is_overwritten() for one in users})
 
 
 def read_runs(db: duckdb.DuckDBPyConnection, task: str) -> dict[RunKey, RunRecord]:

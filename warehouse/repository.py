@@ -46,24 +46,9 @@ FROM (SELECT run_id, unnest(scores, recursive := true) FROM arriving)
 ANTI JOIN (FROM score_values SEMI JOIN arriving USING (run_id)) USING (run_id, split, metric, epoch)
 ORDER BY split, metric, run_id, epoch;
 
-INSERT INTO checkpoint_names
+INSERT INTO checkpoint_names BY NAME
 FROM (SELECT run_id, unnest(checkpoint_names, recursive := true) FROM arriving)
 ANTI JOIN checkpoint_names USING (run_id, epoch);
-"""
-
-_ADD_COMBINATIONS = """
-INSERT INTO combinations
-FROM (SELECT run_id, digest, method, epochs, weights FROM {source})
-ANTI JOIN combinations USING (run_id, digest);
-
-INSERT INTO combination_scores
-FROM (SELECT run_id, digest, unnest(scores, recursive := true) FROM {source})
-ANTI JOIN combination_scores USING (run_id, digest, split, metric);
-
-INSERT INTO combination_outcomes
-SELECT run_id, digest, split, bits::BIT
-FROM (SELECT run_id, digest, unnest(outcomes, recursive := true) FROM {source})
-ANTI JOIN combination_outcomes USING (run_id, digest, split);
 """
 
 
@@ -164,16 +149,36 @@ def clear_runs(db: Connection, run_ids: Sequence[int], tables: Sequence[str] = R
 
 def reset_run(db: Connection, run_id: int) -> None:
     """Make way for another run of the same name."""
-    clear_runs(db, [run_id], RUN_TABLES + COMBINATION_TABLES)
+    clear_runs(db, [run_id])
+    forget_combinations(db, run_id)
     db.execute(
         "UPDATE run_index SET hyperparameters = '{}', untrained_epoch = NULL WHERE run_id = ?", [run_id]
     )
 
 
-def forget_combinations(db: Connection, run_id: int, from_epoch: int) -> None:
-    gone = "SELECT digest FROM combinations WHERE run_id = $1 AND list_max(epochs) >= $2"
-    for table in COMBINATION_TABLES:
-        db.execute(f"DELETE FROM {table} WHERE run_id = $1 AND digest IN ({gone})", [run_id, from_epoch])
+def begin_combination_events(db: Connection) -> None:
+    """Combinations reach their tables through their journal alone, since it decides which of them count."""
+    db.execute("CREATE OR REPLACE TEMP TABLE combination_events (task VARCHAR, event JSON)")
+
+
+def add_combinations(db: Connection, source: str) -> None:
+    """`source` has the columns of `records.COMBINATIONS`."""
+    db.execute(
+        f"""INSERT INTO combination_events
+            SELECT task, to_json(struct_pack(event := 'combination', key := json_array({KEY}), digest, method,
+                                             epochs, weights, mark, files, corrected_at, scores, outcomes))
+            FROM ({source}) JOIN run_index USING (run_id) ORDER BY {KEY}, digest"""
+    )
+
+
+def forget_combinations(db: Connection, run_id: int, from_epoch: int | None = None) -> None:
+    """All of the run's, or those with a member at `from_epoch` or later."""
+    db.execute(
+        f"""INSERT INTO combination_events
+            SELECT task, to_json({{event: 'forget', key: json_array({KEY}), epoch: ?::BIGINT}})
+            FROM run_index WHERE run_id = ?""",
+        [from_epoch, run_id],
+    )
 
 
 def add_scores(db: Connection, source: str) -> None:
@@ -181,7 +186,7 @@ def add_scores(db: Connection, source: str) -> None:
 
 
 def add_checkpoint_names(db: Connection, source: str) -> None:
-    db.execute(f"INSERT INTO checkpoint_names SELECT run_id, epoch, name FROM {source}")
+    db.execute(f"INSERT INTO checkpoint_names BY NAME FROM {source}")
 
 
 def add_incoming(db: Connection) -> None:
@@ -205,11 +210,6 @@ def add_outcomes(db: Connection, run_id: int, split: str, epochs: list[int], bit
            WHERE epoch NOT IN (SELECT epoch FROM outcome_bits WHERE run_id = $run_id AND split = $split)""",
         {"run_id": run_id, "split": split, "epochs": json.dumps(epochs), "bits": " ".join(bits)},
     )
-
-
-def add_combinations(db: Connection, source: str) -> None:
-    """`source` has the columns of `records.COMBINATIONS`. What is scored already keeps its score."""
-    db.execute(_ADD_COMBINATIONS.format(source=source))
 
 
 def load_runs(db: Connection, runs: Sequence[Mapping[str, Any]], staged: Path | None) -> None:
@@ -241,7 +241,7 @@ def assign_segment(db: Connection, task: str, number: int) -> int:
 
 def load_segments(db: Connection, files: Mapping[str, list[str]]) -> None:
     """`files` lists each table's files. Their run ids are those of the database that wrote them."""
-    read = "read_parquet(?, hive_partitioning = false)"
+    read = "read_parquet(?, hive_partitioning = false, union_by_name = true)"
     db.execute(
         f"""CREATE OR REPLACE TEMP TABLE latest AS FROM {read}
             QUALIFY segment = max(segment) OVER (PARTITION BY {KEY}) ORDER BY segment, run_id""",

@@ -17,15 +17,13 @@ from .journals.lines import Event
 from .journals.task_log import TaskHistory
 from .keys import KEY, RunKey
 from .layout import RUN_JOURNAL, segment_folder, task_folder
-from .records import COMBINATIONS, Definition, read_definition, read_segments
+from .records import Definition, read_definition, read_segments
 
 _FINGERPRINTS = """
 WITH hashed AS (
     SELECT task, hash(t) AS part FROM tasks t
     UNION ALL SELECT task, hash(t) FROM metrics t
     UNION ALL SELECT task, hash(t) FROM run_index t
-    UNION ALL SELECT task, hash(t) FROM combination_scores t JOIN run_index USING (run_id)
-    UNION ALL SELECT task, hash(t) FROM combination_outcomes t JOIN run_index USING (run_id)
 )
 SELECT task, sum(part) FROM hashed SEMI JOIN tasks USING (task) GROUP BY task ORDER BY task
 """
@@ -38,13 +36,17 @@ class Saving:
         self._db, self._change, self._root = db, change, change.root
         self._before = dict(db.execute(_FINGERPRINTS).fetchall())
         self._folded, self._left_out = fold.positions(db), left_out
+        repository.begin_combination_events(db)
 
     def stage(self) -> None:
         for task, fingerprint in self._db.execute(_FINGERPRINTS).fetchall():
             if fingerprint != self._before.get(task):
                 self._require_one_meaning_of_each_config(task)
                 self._stage_task(task)
-                self._stage_combinations(task)
+        query = "SELECT task, list(event ORDER BY rowid) FROM combination_events GROUP BY task"
+        for task, events in self._db.execute(query).fetchall():
+            self._require_folded(path := combination_log.journal_path(self._root, task))
+            combination_log.add_in(self._change, path, map(json.loads, events))
 
     def _stage_task(self, task: str) -> None:
         path = task_log.journal_path(self._root, task)
@@ -73,20 +75,6 @@ class Saving:
         )
         self._change.require(partial(self._require_no_new_journal, task, set(saved.fetchall())))
         return [{"event": "segment", "number": number, "checksums": checksums, "obsolete": obsolete}]
-
-    def _stage_combinations(self, task: str) -> None:
-        path = combination_log.journal_path(self._root, task)
-        rows = self._db.execute(
-            f"""SELECT {KEY}, to_json(c) FROM ({COMBINATIONS}) c JOIN run_index USING (run_id)
-                WHERE task = ? ORDER BY ALL""",
-            [task],
-        ).fetchall()
-        if rows or path.exists():
-            self._require_folded(path)
-            with self._change.stage(path).open("wb") as file:
-                for *key, text in rows:
-                    fields = {name: value for name, value in json.loads(text).items() if name != "run_id"}
-                    file.write(lines.encode({"event": "combination", "key": key, **fields}))
 
     def _require_folded(self, journal: Path) -> None:
         """The command decided by what the database held, so the journal must say no more than that."""

@@ -93,7 +93,11 @@ CREATE TABLE checkpoint_files (
 CREATE TABLE checkpoint_names (
     run_id INTEGER NOT NULL,
     epoch BIGINT NOT NULL,
-    name VARCHAR NOT NULL
+    name VARCHAR NOT NULL,
+    -- Where it lay, and what it held, when it was recorded or imported: the fields of SavedFile.
+    path VARCHAR,
+    stamp VARCHAR,
+    sha256 VARCHAR
 );
 
 -- Weighted sets of a run's checkpoints that were scored as one model. `digest` names the set.
@@ -102,7 +106,11 @@ CREATE TABLE combinations (
     digest VARCHAR NOT NULL,
     method VARCHAR NOT NULL,
     epochs BIGINT[] NOT NULL,
-    weights DOUBLE[] NOT NULL
+    weights DOUBLE[] NOT NULL,
+    -- journals/combination_log.py explains these three.
+    mark VARCHAR,
+    files STRUCT(epoch BIGINT, path VARCHAR, stamp VARCHAR, sha256 VARCHAR)[] DEFAULT [],
+    corrected_at DOUBLE DEFAULT 0
 );
 
 CREATE TABLE combination_scores (

@@ -82,6 +82,11 @@ class ImportSummary:
     def note_run(self, key: RunKey, outcome: Outcome) -> None:
         self._runs[outcome].append(key)
 
+    def note_new_combinations(self, key: RunKey) -> None:
+        if key in self._runs["unchanged"]:
+            self._runs["unchanged"].remove(key)
+            self.note_run(key, "updated")
+
     @property
     def added(self) -> list[ListedRun]:
         return _listed(self._runs["added"])

@@ -2,17 +2,16 @@
 
 import json
 import logging
-import os
 import re
 from pathlib import Path
 from typing import Any
 
-from warehouse.errors import ReplayError
+from warehouse.errors import NoWeights, ReplayError
 from warehouse.files import write_durably
+from warehouse.saved_files import Gone, weight_files
 
-from ..combining.combination import VOTE, NoWeights
+from ..combining.combination import VOTE
 from ..combining.model_folder import TENSORS, Files, contents, model_files, saved_members, unopened_files
-from ..combining.sources import WHY_GONE, saved_name, weight_files
 from ..own import checkout_layout as layout
 from .resolve import Choice
 
@@ -50,11 +49,13 @@ def checkout(choice: Choice, folder: Path | None) -> str:
 def _name(choice: Choice) -> str:
     if (name := choice.pick["checkpoint"]) is None:
         raise choice.no_weights()
+    try:
+        name = name if "://" in name else choice.names[choice.pick["epoch"]]
+    except Gone as problem:
+        log.warning("%s.", problem)
+    except NoWeights as problem:
+        raise ReplayError(f"{choice}, but {problem}.") from None
     log.info("%s. This is the name that its log gives the checkpoint. To write a copy, add -o.", choice)
-    if "://" not in name and not os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111  Path may raise.
-        log.warning("%s is not there. %s.", name, WHY_GONE)
-    elif choice.pick["epoch"] not in choice.names:
-        log.warning("Other checkpoints were saved under that name too, so it may hold other weights by now.")
     return str(name)
 
 
@@ -99,7 +100,7 @@ def _one_saved(choice: Choice) -> Files:
     [epoch] = choice.combination.epochs
     if choice.pick["checkpoint"] is None:
         raise choice.no_weights()
-    name = saved_name(choice.names, epoch)
+    name = choice.names[epoch]
     try:
         weight_files(name)
     except NoWeights:

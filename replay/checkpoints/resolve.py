@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from warehouse.database import reading
-from warehouse.errors import ReplayError
+from warehouse.errors import NoWeights, ReplayError
 from warehouse.journals.run_log import RunHistory
 from warehouse.keys import KEY, RunKey, by_key
 from warehouse.layout import run_folder
@@ -15,8 +15,8 @@ from warehouse.records import require_task
 from warehouse.wording import some
 
 from ..combining.averaging import Weights, average
-from ..combining.combination import AVERAGE, Combination, NoWeights
-from ..combining.sources import RunWeights, saved_names
+from ..combining.combination import AVERAGE, Combination
+from ..combining.sources import RunWeights, SavedNames, saved_names
 from ..engine import notices
 from ..engine.opening import opened
 from ..engine.picks import replay
@@ -34,7 +34,7 @@ class Choice:
     combination: Combination  # of one epoch, for most policies
     pick: dict[str, Any]  # its row of `replay pick`
     history: RunHistory
-    names: dict[int, str]  # of the checkpoints that the run's own loop saved
+    names: SavedNames  # of the checkpoints that the run's own loop saved
 
     def __str__(self) -> str:
         epochs, unit = self.combination.epochs, self.pick["unit"]
@@ -125,7 +125,7 @@ def choose(request: Request, policy: str, language: str, seed: int | None) -> Ch
     notices.announce(replace(replayed, picks=picks))
     members = tuple(pick["members"])
     combination = Combination(policies[0].file.method or AVERAGE, members, tuple(pick["weights"] or [1.0]))
-    return Choice(root, key, combination, pick, RunHistory.read(run_folder(root, key)), names.get(key, {}))
+    return Choice(root, key, combination, pick, RunHistory.read(run_folder(root, key)), names[key])
 
 
 def _main_run(

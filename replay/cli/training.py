@@ -42,6 +42,7 @@ def demo(
       replay demo -w replay-demo
     """
     from .. import compare, report
+    from ..combining.dispatch import Dispatcher
     from ..engine.opening import opened
     from ..own import demo, plan, spec
     from ..request import Request
@@ -56,7 +57,8 @@ def demo(
     _sweep(request, workers, cluster=None).run()
     policies = ("devset", "devlang", "average:5")
     # Opening scores the averages, on no more workers than trained them.
-    with opened(Request.parse(policies, root, task_spec.name), workers=workers):
+    asked = Request.parse(policies, root, task_spec.name)
+    with Dispatcher(None, workers) as dispatcher, opened(asked, dispatcher=dispatcher):
         pass
     table = compare(*policies, warehouse=root, task=task_spec.name)
     print_table(display.comparison(table), options.TableFormat.table)

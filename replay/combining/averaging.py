@@ -6,8 +6,9 @@ from itertools import accumulate
 import numpy as np
 
 from warehouse.checkpoints import BLOCK, LARGEST_CODE
+from warehouse.errors import NoWeights
 
-from .combination import Combination, NoWeights
+from .combination import Combination
 from .sources import Source
 
 Weights = dict[str, np.ndarray]

@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from warehouse.errors import ReplayError
-
 AVERAGE, VOTE = "average", "vote"
 
 
@@ -24,7 +22,3 @@ class Combination(NamedTuple):
         """What its scores are stored under. engine/steps/digest.sql spells the same."""
         epochs, weights = ",".join(map(str, self.epochs)), ",".join(f"{w:.6e}" for w in self.weights)
         return hashlib.md5(f"{self.method}/{epochs}/{weights}".encode(), usedforsecurity=False).hexdigest()
-
-
-class NoWeights(ReplayError):
-    """The members cannot be combined. The message says why and what to do, as a pick's reason."""

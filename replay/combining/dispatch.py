@@ -24,7 +24,7 @@ class Dispatcher(ExitStack):
 
     def __init__(self, function: ScoringFunction | None, workers: int | None = None) -> None:
         super().__init__()
-        self._function, self._most = function, workers
+        self.function, self._most = function, workers
         self._pool: Executor | None = None
         self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="replay-"))
 
@@ -45,7 +45,7 @@ class Dispatcher(ExitStack):
         with _progress(total, tally) as show:
             for job in jobs:
                 if job.method == VOTE or not (job.swept and pool):
-                    for done in score(job, tally, self._function):
+                    for done in score(job, tally, self.function):
                         show()
                         yield job.key, done
             while futures:

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import safetensors.numpy
 
+from warehouse.errors import NoWeights
+from warehouse.saved_files import INDEX, SUFFIX, weight_files
+
 from ..own import checkout_layout as layout
 from .averaging import Weights, average
-from .combination import Combination, NoWeights
-from .sources import INDEX, SUFFIX, RunWeights, weight_files
+from .combination import Combination
+from .sources import RunWeights
 
 # By path in the folder, with the weights first: the contents, or the file that has them.
 Files = dict[str, bytes | Path]

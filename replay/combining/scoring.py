@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from warehouse.database import reading
+from warehouse.errors import NoWeights
 from warehouse.journals.combination_log import store_combination
+from warehouse.journals.marks import Marks, mark_of, read_marks
 from warehouse.journals.run_log import RunHistory
 from warehouse.keys import RunKey
 from warehouse.layout import run_folder
 from warehouse.records import require_task
 
 from .averaging import Weights, average, averages
-from .combination import VOTE, Combination, NoWeights
-from .fingerprints import Fingerprints
-from .sources import Held, RunWeights
+from .combination import VOTE, Combination
+from .sources import Held, RunWeights, SavedNames
 from .users_function import Judgement, ScoringFunction, UsersJudge
 
 # A soup reads this many of its next candidates in one pass.
@@ -44,7 +45,8 @@ class Job:
     key: RunKey
     method: str
     swept: bool  # whether our trainers can score it
-    names: Mapping[int, str]
+    names: SavedNames
+    corrected_at: float | None = None  # set where its scores are to replace stored ones
     wanted: dict[Combination, set[str]] = field(default_factory=dict)  # the splits to score each on
     soups: list[Soup] = field(default_factory=list)
     metrics: dict[str, set[str]] = field(default_factory=dict)  # split -> those that its scores must have
@@ -60,13 +62,14 @@ class Job:
     def models(self) -> int:
         return len(self.wanted) + sum(len(soup.waiting) for soup in self.soups)
 
-    @property
-    def epochs(self) -> set[int]:
-        """Those that it may read."""
-        members = [one.epochs for one in self.wanted] + [(*soup.kept, *soup.waiting) for soup in self.soups]
-        return set().union(*members)
-
-    def store(self, combination: Combination, judged: Mapping[str, Judgement]) -> None:
+    def store(
+        self,
+        combination: Combination,
+        judged: Mapping[str, Judgement],
+        marks: Marks,
+        saved: Iterable[int] = (),
+    ) -> None:
+        """`marks` were read before the weights. `saved` are the members that came from the user's files."""
         store_combination(
             self.root,
             self.key,
@@ -74,6 +77,9 @@ class Job:
             **combination._asdict(),
             scores={split: scores for split, (scores, _) in judged.items()},
             outcomes={split: outcomes for split, (_, outcomes) in judged.items()},
+            mark=mark_of(combination.epochs, marks),
+            files={epoch: self.names.file(epoch) for epoch in saved},  # It refuses one that has changed.
+            corrected_at=self.corrected_at,
         )
 
 
@@ -92,7 +98,7 @@ def score_in_worker(job: Job, tally: Path) -> list[Done]:
 def _score_averages(job: Job, function: ScoringFunction | None, scratch: Path) -> Iterator[Done]:
     """By the user's function, or else as the sweep scored the run."""
     folder = run_folder(job.root, job.key)
-    history = RunHistory.read(folder)
+    marks, history = read_marks(folder), RunHistory.read(folder)
     source = RunWeights(folder, history.frames, job.names)
     if job.swept or function is None:
         from ..own import recorded_splits
@@ -102,15 +108,15 @@ def _score_averages(job: Job, function: ScoringFunction | None, scratch: Path) -
         def judge(weights: Weights, combination: Combination, split: str) -> Judgement:
             return ours.score(weights, split)
     else:
-        judge = UsersJudge(function, job.key, history, source, job.names, job.metrics, scratch).score
-        if saved := job.epochs & job.names.keys() - history.frames.keys():
-            Fingerprints(job.root, job.key.task).take(job.key, {epoch: job.names[epoch] for epoch in saved})
+        judge = UsersJudge(
+            function, job.root, job.key, history, source, job.names, job.metrics, scratch
+        ).score
     known: dict[tuple[Combination, str], dict[str, float]] = {}
 
     def keep(combination: Combination, weights: Weights, splits: Iterable[str]) -> None:
         judged = {split: judge(weights, combination, split) for split in sorted(splits)}
         source.require_unchanged(combination.epochs)
-        job.store(combination, judged)
+        job.store(combination, judged, marks, (at for at in combination.epochs if at not in history.frames))
         known.update({(combination, split): scores for split, (scores, _) in judged.items()})
 
     for combination, weights in averages(source, job.wanted):
@@ -149,6 +155,7 @@ def trainers_metrics(settings: Mapping[str, Any]) -> tuple[str, ...]:
 def _score_votes(job: Job) -> Iterator[Done]:
     from .votes import Recorded  # It loads Polars, which workers do without.
 
+    marks = read_marks(run_folder(job.root, job.key))
     with reading(job.root) as db:
         recorded = {split: Recorded(db, job.key, split) for split in job.metrics}
         settings = require_task(db, job.key.task).settings
@@ -162,7 +169,9 @@ def _score_votes(job: Job) -> Iterator[Done]:
             )
             continue
         votes = {split: (recorded[split].vote(combination), recorded[split].examples) for split in splits}
-        job.store(combination, {split: _judge_texts(*voted, settings) for split, voted in votes.items()})
+        job.store(
+            combination, {split: _judge_texts(*voted, settings) for split, voted in votes.items()}, marks
+        )
         yield combination, None
 
 

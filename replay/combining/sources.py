@@ -1,6 +1,6 @@
 """Where the weights of a run's checkpoints come from. Nothing is ever unpickled."""
 
-import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
@@ -11,19 +11,15 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from warehouse.checkpoints import CheckpointStore, Frame
-from warehouse.errors import ReplayError
+from warehouse.errors import NoWeights, ReplayError
 from warehouse.keys import KEY, RunKey, by_key
+from warehouse.saved_files import SavedFile, weight_files
 
-from .combination import NoWeights
+from ..sql_text import Expression, fill
 
 # A name, its numbers, and the size of a step where those count the steps of a grid.
 Tensor = tuple[str, np.ndarray, float | None]
 
-SUFFIX = ".safetensors"
-INDEX = f"{SUFFIX}.index.json"
-WHY_GONE = (
-    "It was deleted, as transformers' save_total_limit does, or moved, or is named relative to another folder"
-)
 _HELD_BYTES = 2**28
 
 
@@ -41,7 +37,7 @@ class RunWeights:
 
     def tensors(self, epoch: int) -> Iterable[Tensor]:
         if epoch not in self._frames:
-            return _saved_tensors(saved_name(self._names, epoch))
+            return _saved_tensors(self._names[epoch])
         try:
             return self._store.read(epoch, in_place=True).tensors()
         except ReplayError as error:
@@ -79,47 +75,38 @@ class Held:
         return self._held.get(epoch) or self._source.tensors(epoch)
 
 
-def saved_names(db: duckdb.DuckDBPyConnection, task: str) -> dict[RunKey, dict[int, str]]:
-    """Each run's checkpoints by name. A name that two models share is left out: one overwrote the other."""
-    rows = db.execute(
-        f"""WITH named AS (
-                FROM checkpoint_names JOIN run_index USING (run_id) JOIN tasks USING (task) WHERE task = ?
-                QUALIFY count(DISTINCT (if(shared_model, '', language), seed, phase, config, epoch))
-                    OVER (PARTITION BY name) = 1
+class SavedNames(Mapping[int, str]):
+    """Epoch -> where the weights that a run's own loop saved lie now. Looking one up checks its contents."""
+
+    def __init__(self, files: Mapping[int, SavedFile] | None = None) -> None:
+        self._files = dict(files or {})
+
+    def __getitem__(self, epoch: int) -> str:
+        return self.file(epoch).path
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __contains__(self, epoch: object) -> bool:
+        return epoch in self._files
+
+    def file(self, epoch: int) -> SavedFile:
+        if epoch not in self._files:
+            raise NoWeights(
+                f"the checkpoint at {epoch} is gone, or has the name of another. Give each a name of its own"
             )
-            SELECT {KEY}, list(epoch), list(name) FROM named GROUP BY ALL""",
-        [task],
-    ).fetchall()
-    return {key: dict(zip(*lists, strict=True)) for key, lists in by_key(rows).items()}
+        self._files[epoch] = self._files[epoch].find()
+        return self._files[epoch]
 
 
-def saved_name(names: Mapping[int, str], epoch: int) -> str:
-    if epoch not in names:
-        raise NoWeights(
-            f"the checkpoint at {epoch} is gone, or has the name of another. Give each a name of its own"
-        )
-    return names[epoch]
-
-
-def weight_files(name: str) -> list[Path]:
-    """The safetensors files of a checkpoint: one file, an index of shards, or a folder that has either."""
-    path = Path(name).expanduser()
-    if not path.exists():
-        raise NoWeights(f"{path} is not there. {WHY_GONE}")
-    if path.is_dir():
-        found = sorted(path.glob(f"*{INDEX}")) or sorted(path.glob(f"*{SUFFIX}"))
-        usual = [file for file in found if file.name.partition(".")[0] == "model"]
-        if len(usual or found) > 1:
-            raise NoWeights(f"{path} has several safetensors files. Name the model's own model{SUFFIX}")
-        [path] = usual or found or [path]
-    if path.name.endswith(INDEX):
-        return _shards(path)
-    if path.suffix != SUFFIX:
-        raise NoWeights(
-            f"{path} holds no safetensors weights, and other formats can run code when they are loaded. "
-            "Save checkpoints as safetensors, or give the recorder `weights=`"
-        )
-    return [path]
+def saved_names(db: duckdb.DuckDBPyConnection, task: str) -> defaultdict[RunKey, SavedNames]:
+    query = Path(__file__).with_name("saved_names.sql").read_text(encoding="utf-8")
+    runs = by_key(db.execute(fill(query, {"task": task, "key": Expression(KEY)})).fetchall())
+    files = {key: {epoch: SavedFile(*file) for epoch, *file in rows} for key, (rows,) in runs.items()}
+    return defaultdict(SavedNames, {key: SavedNames(own) for key, own in files.items()})
 
 
 def _saved_tensors(name: str) -> Iterator[Tensor]:
@@ -130,10 +117,3 @@ def _saved_tensors(name: str) -> Iterator[Tensor]:
                     yield tensor, file.get_tensor(tensor), None
         except (SafetensorError, OSError, TypeError, AttributeError) as error:
             raise NoWeights(f"{path} cannot be read ({error}). Restore it from a copy") from None
-
-
-def _shards(index: Path) -> list[Path]:
-    try:
-        return sorted({index.parent / name for name in json.loads(index.read_bytes())["weight_map"].values()})
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise NoWeights(f"{index} is no index of shards. Restore it from a copy") from None

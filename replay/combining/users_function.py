@@ -17,13 +17,13 @@ import numpy as np
 
 from warehouse.database import reading
 from warehouse.directions import known_direction
-from warehouse.errors import ReplayError
+from warehouse.errors import NoWeights, ReplayError
 from warehouse.journals.run_log import RunHistory
 from warehouse.keys import IS_KEY, RunKey
 from warehouse.recorder import checked_outcomes, checked_scores
 
 from .averaging import Weights, average
-from .combination import Combination, NoWeights
+from .combination import Combination
 from .model_folder import contents, model_files, saved_members
 from .sources import RunWeights
 from .torch_loads import watching_loads
@@ -86,6 +86,7 @@ class _Trial(NamedTuple):
 @dataclass
 class UsersJudge:
     function: ScoringFunction
+    root: Path
     key: RunKey
     history: RunHistory
     source: RunWeights
@@ -180,7 +181,7 @@ class UsersJudge:
 
     def _pairs(self, weights: Weights) -> Iterator[_Pair]:
         """Those that differ clearly come first, and then those of a metric that was asked for."""
-        with reading(self.source._folder.parents[2]) as db:  # An imported run has no scores in its history.
+        with reading(self.root) as db:  # An imported run has no scores in its history.
             rows = db.execute(
                 f"""SELECT split, metric, map(list(epoch), list(value)) FROM scores
                     WHERE {IS_KEY} AND isfinite(value) GROUP BY ALL ORDER BY split, metric""",

@@ -56,6 +56,11 @@ def sets(queries: Queries, policy: Policy, answers: str, columns: Sequence[str])
     }
     unscorable = table("listed", [*RunKey._fields, "digest", "status", "why"], problems or nobody)
     scored = queries.step("scored_sets", method=method, unscorable=Expression(unscorable))
+    if withheld := queries.study.request.withheld:
+        listed = table("listed", ["run_id", "digest"], withheld)
+        steps = {
+            "combination_scores": f"FROM combination_scores ANTI JOIN ({listed}) USING (run_id, digest)"
+        } | steps
     return with_steps(steps.items(), f"FROM ({nested(scored)})", once=steps)
 
 

@@ -11,19 +11,18 @@ from typing import Any, NamedTuple
 import duckdb
 
 from warehouse.database import reading
-from warehouse.journals.combination_log import forget
+from warehouse.errors import NoWeights
 from warehouse.keys import KEY, RunKey, by_key
+from warehouse.saved_files import weight_files
 
-from ..combining.combination import VOTE, Combination, NoWeights
+from ..combining.combination import VOTE, Combination
 from ..combining.dispatch import Dispatcher
-from ..combining.fingerprints import Fingerprints
-from ..combining.scoring import Job, ScoringFunction, Soup, trainers_metrics
-from ..combining.sources import saved_name, saved_names, weight_files
-from ..request import Request
+from ..combining.scoring import Job, Soup, trainers_metrics
+from ..combining.sources import SavedNames, saved_names
 from ..sql_text import literal, nested
 from . import combined, executor
 from .compiler import Queries
-from .study import NotInTask, Series, Study, among, studies
+from .study import NotInTask, Series, Study, among
 
 # Each run's splits with examples, and whether the warehouse holds weights of it.
 _HOLDINGS = f"""
@@ -40,66 +39,34 @@ class _Wish(NamedTuple):
     series: Series
     swept: bool
     soup: Soup | None  # the search that goes on from this combination
-    names: dict[int, str]  # of the checkpoints that the run's own loop saved
+    names: SavedNames  # of the checkpoints that the run's own loop saved
     obstacle: tuple[str, str] | None  # the status and the reason, where it is plain that it cannot be met
 
 
-def score(
-    found: Sequence[Study], function: ScoringFunction | None = None, workers: int | None = None
-) -> tuple[tuple[RunKey, str, str, str], ...]:
+def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey, str, str, str], ...]:
     """Returns what could not be scored, as `Request.unscorable` holds it."""
     root = found[0].request.warehouse
     problems: dict[tuple[RunKey, str], tuple[str, str]] = {}
     tried: set[tuple[RunKey, Combination, Series, bool]] = set()
-    for study in found:
-        _forget_overwritten(study)
-    with Dispatcher(function, workers) as dispatcher:
-        while True:
-            with reading(root) as db:
-                wishes = [wish for study in found for wish in _wishes(db, study)]
-            wishes = [wish for wish in wishes if (*wish[:3], bool(wish.soup)) not in tried]
-            jobs: dict[tuple[RunKey, str], Job] = {}
-            for key, combination, series, swept, soup, names, obstacle in wishes:
-                tried.add((key, combination, series, bool(soup)))
-                if obstacle:
-                    problems[key, combination.digest] = obstacle
-                elif swept or function:
-                    job = jobs.setdefault(
-                        (key, combination.method), Job(root, key, combination.method, swept, names)
-                    )
-                    job.add(soup or combination, *series)
-            if not jobs:
-                return tuple((*whose, *why) for whose, why in problems.items())
-            for key, (combination, problem) in dispatcher.run(list(jobs.values())):
-                if problem:
-                    problems[key, combination.digest] = "no_weights", problem
-
-
-def forget_users_scores(request: Request) -> None:
-    """Discards what scoring functions have stored for the request's tasks and languages."""
-    with reading(request.warehouse) as db:
-        tasks = {study.task for study in studies(db, request)}
-        # A score that came in an export has no weights here, and could not be worked out again.
-        query = f"""SELECT {KEY} FROM run_index SEMI JOIN combinations USING (run_id)
-                    WHERE origin != 'sweep' AND run_id IN (
-                        SELECT run_id FROM checkpoint_files UNION SELECT run_id FROM checkpoint_names)"""
-        keys = by_key(db.execute(query).fetchall())
-    for key in keys:
-        if key.task in tasks and key.language in (request.languages or [key.language]):
-            forget(request.warehouse, key)
-
-
-def _forget_overwritten(study: Study) -> None:
-    root, languages = study.request.warehouse, study.request.languages
-    if not (fingerprints := Fingerprints(root, study.task)).known:
-        return
-    with reading(root) as db:
-        saved = saved_names(db, study.task)
-    for key, known in fingerprints.known.items():
-        if key.language in languages or not languages:
-            fingerprints.take(
-                key, {epoch: name for epoch, name in saved.get(key, {}).items() if epoch in known}
-            )
+    while True:
+        with reading(root) as db:
+            wishes = [wish for study in found for wish in _wishes(db, study)]
+        wishes = [wish for wish in wishes if (*wish[:3], bool(wish.soup)) not in tried]
+        jobs: dict[tuple[RunKey, str], Job] = {}
+        for key, combination, series, swept, soup, names, obstacle in wishes:
+            tried.add((key, combination, series, bool(soup)))
+            if obstacle:
+                problems[key, combination.digest] = obstacle
+            elif swept or dispatcher.function:
+                job = jobs.setdefault(
+                    (key, combination.method), Job(root, key, combination.method, swept, names)
+                )
+                job.add(soup or combination, *series)
+        if not jobs:
+            return tuple((*whose, *why) for whose, why in problems.items())
+        for key, (combination, problem) in dispatcher.run(list(jobs.values())):
+            if problem:
+                problems[key, combination.digest] = "no_weights", problem
 
 
 def _wishes(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_Wish]:
@@ -113,7 +80,7 @@ def _wishes(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_Wish]:
     for part, row in lacking:
         key, swept = RunKey._make(row[name] for name in RunKey._fields), row["origin"] == "sweep"
         combination = Combination(row["method"], tuple(row["members"]), tuple(row["weights"]))
-        names, (splits, has_weights) = saved.get(key, {}), holdings[key]
+        names, (splits, has_weights) = saved[key], holdings[key]
         unreadable = None if swept or has_weights else _cannot_read(names, combination.epochs)
         for series in {*[part.selected] * row["lacks_dev"], *[part.reported] * row["lacks_value"]}:
             soup = row["soup"] and Soup(**row["soup"], **series._asdict(), direction=part.direction(series))
@@ -154,10 +121,10 @@ def _cannot_measure(study: Study, method: str, series: Series, splits: list[str]
     return None
 
 
-def _cannot_read(names: dict[int, str], epochs: Sequence[int]) -> tuple[str, str] | None:
+def _cannot_read(names: SavedNames, epochs: Sequence[int]) -> tuple[str, str] | None:
     try:
         for epoch in epochs:
-            weight_files(saved_name(names, epoch))
+            weight_files(names[epoch])
     except NoWeights as problem:
         return "no_weights", str(problem)
     return None

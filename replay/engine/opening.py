@@ -1,40 +1,52 @@
 """Opening the warehouse for a request, with every score that it needs in place."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import duckdb
 
 from warehouse.database import reading
+from warehouse.records import read_overwritten
 
 from ..request import Request
+from ..sql_text import literal
 from .study import Study, studies
 
 if TYPE_CHECKING:
-    from ..combining.scoring import ScoringFunction
+    from ..combining.dispatch import Dispatcher
+
+
+def withholding(db: duckdb.DuckDBPyConnection, request: Request) -> Request:
+    """The same request, blind to the scores of users' files that have been written over since."""
+    if not request.combines:
+        return request
+    tasks = f"list_contains({literal(list(request.tasks))}, task)" if request.tasks else "true"
+    return replace(request, withheld=tuple(read_overwritten(db, tasks)))
 
 
 @contextmanager
 def opened(
     request: Request,
     every: bool = False,
-    function: "ScoringFunction | None" = None,
-    workers: int | None = None,
+    dispatcher: "Dispatcher | None" = None,
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Study]]]:
     """A connection, and the request's `studies`.
 
-    `function` scores the averages of users' own runs. Ours are scored by `workers`, or else on every core.
+    Without a `dispatcher`, our own runs' combinations are scored on every core, and users' not at all.
     """
     with reading(request.warehouse) as db:
+        request = withholding(db, request)
         found = studies(db, request, every)
         if not request.combines:
             yield db, found
             return
+    from ..combining.dispatch import Dispatcher
     from . import first_use  # It loads NumPy and safetensors, which other requests do without.
 
     # Scoring may take hours, and an open database would keep writers out.
-    request = replace(request, unscorable=first_use.score(found, function, workers))
+    with nullcontext(dispatcher) if dispatcher else Dispatcher(None) as scorer:
+        request = replace(request, unscorable=first_use.score(found, scorer))
     with reading(request.warehouse) as db:
         yield db, [replace(study, request=request) for study in found]

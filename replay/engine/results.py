@@ -4,15 +4,17 @@ from typing import TYPE_CHECKING
 
 from warehouse.database import reading
 from warehouse.errors import ReplayError
+from warehouse.keys import RunKey
 
 from ..request import Request
 from . import picks
-from .opening import opened
+from .opening import opened, withholding
 from .study import for_each, studies
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from ..combining.dispatch import Dispatcher
     from ..combining.scoring import ScoringFunction
 
 _STORED_ONLY = (
@@ -20,8 +22,8 @@ _STORED_ONLY = (
 )
 
 
-def pick(request: Request, function: "ScoringFunction | None" = None) -> "pl.DataFrame":
-    with opened(request, function=function) as (db, found):
+def pick(request: Request, dispatcher: "Dispatcher | None" = None) -> "pl.DataFrame":
+    with opened(request, dispatcher=dispatcher) as (db, found):
         replayed = for_each(found, lambda study: picks.replay(db, study))
     import polars as pl  # Only now, as in picks.replay.
 
@@ -33,15 +35,23 @@ def pick(request: Request, function: "ScoringFunction | None" = None) -> "pl.Dat
 
 
 def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.DataFrame":
-    from . import first_use
+    from ..combining.dispatch import Dispatcher
+    from .scoring_again import score_again
 
     if not callable(function):
         raise ReplayError(
             f'The scoring function comes first, as in score(evaluate, "average:5"), not {function!r}.'
         )
-    if again:
-        first_use.forget_users_scores(request)
-    return pick(request, function)
+    with Dispatcher(function) as dispatcher:
+        left = score_again(request, dispatcher) if again else {}
+        picked = pick(request, dispatcher)
+    for row in picked.drop_nulls("members").iter_rows(named=True) if left else ():
+        key = RunKey(row["task"], row["language"], row["seed"], "main", row["config"] or "")
+        if why := left.get((key, tuple(row["members"]))):
+            raise ReplayError(
+                f"{row['policy']} of {key} cannot be scored again: {why}. Its stored score stays."
+            )
+    return picked
 
 
 def compare(request: Request, by: str) -> "pl.DataFrame":
@@ -64,5 +74,5 @@ def compare(request: Request, by: str) -> "pl.DataFrame":
 
 def sql(request: Request) -> str:
     with reading(request.warehouse) as db:
-        query = picks.show_sql(db, studies(db, request))
+        query = picks.show_sql(db, studies(db, withholding(db, request)))
     return _STORED_ONLY * request.combines + query

@@ -49,6 +49,7 @@ def export(
         if not any(finished.values()):
             raise ReplayError("There are no finished runs to export. `replay status` shows what there is.")
         target.mkdir(parents=True, exist_ok=True)
+        files.leave_out_overwritten(db)
         present = _files_by_task(db, target)
         for folder in changes.abandoned(target):
             shutil.rmtree(folder, ignore_errors=True)
@@ -121,7 +122,7 @@ class _Update:
         current, outgrown = [], []
         for key, overlap in overlaps(self._db).items():
             if key in finished:
-                if overlap.difference:
+                if overlap.difference or overlap.disputes:
                     raise ReplayError(f"{overlap.describe(key, path)} {_REMEDY}")
                 if not overlap.only_ours and not overlap.we_know_more and not overlap.we_combined_more:
                     current.append(key)

@@ -17,22 +17,26 @@ from ..connections import is_damage, lack_of_room
 from ..errors import DamagedFile, ReplayError
 from ..keys import KEY
 from ..layout import literal
-from ..records import COMBINATIONS, Definition, TaskRecord
+from ..records import COMBINATIONS, Definition, TaskRecord, read_overwritten
 from . import bits
 
-VERSION = 2
+VERSION = 3
 _MARK = "checkpoint_replay_export"
 _PRIVATE_PROVENANCE = {"files", "host", "hostname", "user", "command", "pid"}
 _LOCAL_PATH = re.compile(r"""(^|[\s"'=])(~?/[^\s/]|[A-Za-z]:\\|\\\\)""")
 _PARQUET = f"FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 9, KV_METADATA {{{_MARK}: '{VERSION}'}}"
 
+_COMBINATIONS = """STRUCT(
+    digest VARCHAR, method VARCHAR, epochs BIGINT[], weights DOUBLE[],
+    scores STRUCT(split VARCHAR, metric VARCHAR, value DOUBLE)[],
+    outcomes STRUCT(split VARCHAR, bits VARCHAR)[], mark VARCHAR,
+    files STRUCT(epoch BIGINT, path VARCHAR, stamp VARCHAR, sha256 VARCHAR)[], corrected_at DOUBLE
+)[]"""
 _SINCE_FORMAT_2 = (
     "config VARCHAR DEFAULT ''",
     "hyperparameters VARCHAR DEFAULT '{}'",
     "untrained_epoch BIGINT",
-    """combinations STRUCT(digest VARCHAR, method VARCHAR, epochs BIGINT[], weights DOUBLE[],
-                           scores STRUCT(split VARCHAR, metric VARCHAR, value DOUBLE)[],
-                           outcomes STRUCT(split VARCHAR, bits VARCHAR)[])[]""",
+    f"combinations {_COMBINATIONS}",
 )
 
 _ROWS = f"""
@@ -49,15 +53,19 @@ curves AS (
     GROUP BY run_id
 ),
 names AS (
-    SELECT run_id, list_sort(list({{epoch: epoch, name: name}})) AS checkpoint_names
+    SELECT run_id, list_sort(list(struct_pack(epoch, name, path, stamp, sha256))) AS checkpoint_names
     FROM checkpoint_names SEMI JOIN chosen USING (run_id)
     WHERE $private
     GROUP BY run_id
 ),
 combined AS (
     SELECT run_id,
-           list(struct_pack(digest, method, epochs, weights, scores, outcomes) ORDER BY digest)
-               AS combinations
+           list(struct_pack(
+               digest, method, epochs, weights, scores, outcomes, mark,
+               files := [{{epoch: f.epoch, path: if($private, f.path, NULL),
+                          stamp: if($private, f.stamp, NULL), sha256: f.sha256}} FOR f IN files],
+               corrected_at
+           ) ORDER BY digest) AS combinations
     FROM ({COMBINATIONS}) SEMI JOIN chosen USING (run_id)
     GROUP BY run_id
 )
@@ -111,10 +119,20 @@ def open_file(db: duckdb.DuckDBPyConnection, path: Path) -> Definition:
         )
         for column in _SINCE_FORMAT_2:
             db.execute(f"ALTER TABLE incoming ADD COLUMN IF NOT EXISTS {column}")
+        db.execute(f"ALTER TABLE incoming ALTER combinations TYPE {_COMBINATIONS}")  # Format 3 added fields.
         [(task, definition)] = db.execute("SELECT DISTINCT task, definition FROM incoming").fetchall()
         fields = json.loads(definition)
         directions = fields.pop("higher_is_better")
         return Definition(TaskRecord(**fields | {"task": task}), directions)
+
+
+def leave_out_overwritten(db: duckdb.DuckDBPyConnection) -> None:
+    """This connection no longer sees the scores that a pick would withhold, so they do not travel."""
+    db.execute(
+        """CREATE TEMP TABLE combinations AS FROM combinations
+           WHERE [run_id::VARCHAR, digest] NOT IN (SELECT unnest(?::JSON::VARCHAR[][]))""",
+        [json.dumps(read_overwritten(db, "true"))],
+    )
 
 
 def write_incoming(db: duckdb.DuckDBPyConnection, path: Path) -> None:

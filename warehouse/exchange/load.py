@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from collections.abc import Mapping
 from dataclasses import replace as with_fields
 from pathlib import Path
@@ -11,7 +12,7 @@ import duckdb
 from .. import repository
 from ..compatibility import join_copies, require_hyperparameters
 from ..errors import ReplayError
-from ..keys import KEY, RunKey
+from ..keys import IS_KEY, KEY, RunKey
 from ..layout import has_journal
 from ..records import Definition, read_definition, read_tasks
 from ..summary import ImportSummary
@@ -21,11 +22,13 @@ from .overlap import Overlap, drop_incoming, incoming_keys, overlaps
 log = logging.getLogger(__name__)
 
 # Their copy of a run may go further than ours.
-_FITTING_COMBINATIONS = f"""(
-    SELECT run_id, combination.* FROM offered JOIN run_index USING ({KEY})
-    WHERE list_max(combination.epochs)
-          <= (SELECT max(epoch) FROM score_values WHERE run_id = run_index.run_id)
-)"""
+_FITTING_COMBINATIONS = f"""
+SELECT run_id, * EXCLUDE (run_id, files, corrected_at), coalesce(files, []) AS files,
+       coalesce(corrected_at, 0) AS corrected_at
+FROM (SELECT run_id, combination.* FROM offered JOIN run_index USING ({KEY})
+      WHERE list_max(combination.epochs)
+            <= (SELECT max(epoch) FROM score_values WHERE run_id = run_index.run_id))
+"""
 
 
 def load_file(
@@ -55,7 +58,7 @@ def load_file(
         if not make_way(db, key, shared.get(key), summary, path, is_owned=is_owned, replace=replace):
             unchanged.append(key)
     with files.reading_file(path):
-        insert_incoming(db, unchanged, shared)
+        insert_incoming(db, unchanged, shared, path, summary, replace=replace)
 
 
 def adopt(db: duckdb.DuckDBPyConnection, definition: Definition, source: str, remedy: str) -> Definition:
@@ -100,7 +103,13 @@ def make_way(
 
 
 def insert_incoming(
-    db: duckdb.DuckDBPyConnection, unchanged: list[RunKey], shared: Mapping[RunKey, Overlap]
+    db: duckdb.DuckDBPyConnection,
+    unchanged: list[RunKey],
+    shared: Mapping[RunKey, Overlap],
+    source: Path,
+    summary: ImportSummary,
+    *,
+    replace: bool,
 ) -> None:
     """Add what the warehouse lacks of the runs in `incoming`. The `unchanged` gain only combinations."""
     drop_incoming(db, [key for key in unchanged if key in shared and shared[key].difference])
@@ -108,6 +117,17 @@ def insert_incoming(
     offer = f"""CREATE OR REPLACE TEMP TABLE offered AS
                 SELECT {KEY}, unnest(combinations) AS combination FROM incoming"""
     [(offered,)] = db.execute(offer).fetchall()
+    for key, overlap in shared.items():
+        if overlap.disputes and not overlap.difference:
+            if not replace:
+                raise ReplayError(f"{overlap.describe(key, source)} To keep the second, pass --replace.")
+            db.execute(
+                f"""UPDATE offered SET combination = struct_update(combination, corrected_at := ?::DOUBLE)
+                    WHERE {IS_KEY} AND list_contains(?, combination.digest)""",
+                [time.time(), *key, [digest for digest, *_ in overlap.disputes]],
+            )
+        if not overlap.difference and (overlap.they_combined_more or overlap.disputes):
+            summary.note_new_combinations(key)
     drop_incoming(db, unchanged)
     repository.add_incoming(db)
     if offered:

@@ -5,9 +5,7 @@ the next fold reads. Nothing is put in place until everything is checked and cop
 """
 
 import logging
-import shutil
 import tempfile
-import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -22,12 +20,13 @@ from ..changes import Change
 from ..database import reading
 from ..errors import DamagedFile, ReplayError, RunBusy
 from ..journals import lines, task_log
-from ..journals.run_log import RunHistory, is_busy
+from ..journals.run_log import is_busy
 from ..keys import RunKey
-from ..layout import REPLACED, RUN_JOURNAL, has_journal, journal_stamps, run_folder
+from ..layout import RUN_JOURNAL, has_journal, journal_stamps, replaced_folder, run_folder
 from ..records import Definition, read_definition, read_runs, read_tasks
 from ..summary import ImportSummary
 from . import files
+from .copies import Copies, join
 from .load import adopt, insert_incoming, make_way
 from .overlap import Overlap, incoming_keys, overlaps
 
@@ -59,7 +58,7 @@ class Merge:
         self._root, self._sources, self._summary, self._replace = root, sources, summary, replace
         self._stack = ExitStack()
         self._offers: list[_Offer] = []
-        self._folders: dict[RunKey, Path] = {}
+        self._folders: dict[RunKey, list[Path]] = {}  # copies of one run, each further than the one before
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -70,6 +69,7 @@ class Merge:
                     with reading(source, migrate=False) as db:
                         if fold.left_out(db, source, stamps):
                             raise DamagedFile(f"{source} has a damaged task. Run `replay check -w {source}`.")
+                        files.leave_out_overwritten(db)
                         self._offers += [self._offer(db, source, task, scratch) for task in read_tasks(db)]
                     self._summary.note_source("warehouse", {}, [])
                 stack.enter_context(task_log.declaring(self._root))
@@ -103,12 +103,12 @@ class Merge:
                     key for key in incoming_keys(db) if not self._wants(db, key, shared.get(key), source)
                 ]
                 # Also for runs whose folder will come, so that the next warehouse is compared with them.
-                insert_incoming(db, unwanted, shared)
+                insert_incoming(db, unwanted, shared, source, self._summary, replace=self._replace)
 
     def _wants(
         self, db: duckdb.DuckDBPyConnection, key: RunKey, overlap: Overlap | None, source: Path
     ) -> bool:
-        ours, theirs = self._folders.get(key, run_folder(self._root, key)), run_folder(source, key)
+        ours, theirs = self._folders.get(key, [run_folder(self._root, key)])[-1], run_folder(source, key)
         is_owned = (ours / RUN_JOURNAL).exists()
         # An import that goes further than their journal must not be cut back to it.
         is_ahead = overlap and overlap.only_ours and not overlap.difference and not is_owned
@@ -119,48 +119,48 @@ class Merge:
             return False
         if lines.is_damaged(theirs / RUN_JOURNAL, lines.sound_bytes(theirs / RUN_JOURNAL)):
             raise DamagedFile(f"{theirs / RUN_JOURNAL} is damaged. Run `replay check -w {source}`.")
-        if overlap and not self._supersedes(key, overlap, ours if is_owned else None, theirs, source):
+        copies = Copies(ours if is_owned else None, theirs)
+        if overlap and not self._supersedes(key, overlap, copies, source):
             self._summary.note_run(key, "unchanged")
             return False
         _require_idle(self._root, key)
-        if overlap and (overlap.difference or overlap.only_ours):
+        earlier = self._folders.get(key, [ours] * is_owned)
+        if overlap and (overlap.difference or copies.difference):
             repository.reset_run(db, overlap.run_id)
+            earlier = []
         elif overlap:
             repository.clear_runs(db, [overlap.run_id])
         self._summary.note_run(key, "updated" if overlap and overlap.ours else "added")
-        self._folders[key] = theirs
+        self._folders[key] = [*earlier, theirs]
         return True
 
-    def _supersedes(
-        self, key: RunKey, overlap: Overlap, ours: Path | None, theirs: Path, source: Path
-    ) -> bool:
-        if ours and _continues(ours, theirs):
-            return False
-        if ours and _continues(theirs, ours):
-            return True
-        if overlap.difference and not self._replace:
-            raise ReplayError(f"{overlap.describe(key, source)} To keep the second, pass --replace.")
-        if overlap.difference or ours is None:
-            return True
-        # Both trained the run, with the same scores as far as both went.
-        if overlap.only_ours and overlap.only_theirs:
+    def _supersedes(self, key: RunKey, overlap: Overlap, copies: Copies, source: Path) -> bool:
+        if overlap.difference or copies.difference:
+            if self._replace or copies.theirs_is_our_past:
+                return self._replace
+            what = f"Two different runs are named {key}: {copies.difference} in {source}."
+            raise ReplayError(
+                f"{overlap.describe(key, source) if overlap.difference else what} "
+                "To keep the second, pass --replace."
+            )
+        if copies.we_have_more and copies.they_have_more:
             log.warning("%s has other scores of %s besides. The warehouse keeps its own copy.", source, key)
-        if overlap.only_ours or overlap.only_theirs:
-            return not overlap.only_ours
-        return RunHistory.read(ours).status != "complete" == RunHistory.read(theirs).status
+        return not copies.we_have_more and (copies.they_have_more or copies.theirs_ended_since)
 
     def move_in(self, db: duckdb.DuckDBPyConnection, change: Change) -> None:
         """Stage a copy of each folder."""
         repository.mark_journalled(db, self._folders)
-        for key, folder in self._folders.items():
+        for key, folders in self._folders.items():
             target = run_folder(self._root, key)
-            for journal in (target / RUN_JOURNAL, folder / RUN_JOURNAL):
-                change.require_unchanged(journal)
+            for folder in (target, *folders):
+                change.require_unchanged(folder / RUN_JOURNAL)
             change.require(partial(_require_idle, self._root, key))
-            _copy(folder, change.stage(target))
-            if not _continues(folder, target):
-                kept = self._root / REPLACED / f"run-{uuid.uuid4().hex[:8]}" / target.name
-                change.remove(target, kept_as=kept)
+            join(folders, change.stage(target))
+            journal = target / RUN_JOURNAL
+            if journal.exists() and (
+                target not in folders or lines.is_damaged(journal, lines.sound_bytes(journal))
+            ):
+                change.remove(target, kept_as=(kept := replaced_folder(self._root, key)))
                 log.warning("The earlier files of %s go to %s, which you may delete.", key, kept)
             repository.forget_journals(db, target.relative_to(self._root))
 
@@ -168,22 +168,3 @@ class Merge:
 def _require_idle(root: Path, key: RunKey) -> None:
     if is_busy(root, key):
         raise RunBusy(f"Another process is recording {key}. Merge when it has finished.")
-
-
-def _journal_lines(folder: Path) -> list[str]:
-    return [line.crc for line in lines.read_lines(folder / RUN_JOURNAL)]
-
-
-def _continues(later: Path, earlier: Path) -> bool:
-    """Whether one run's folder is a copy of the other, and has perhaps gone on since."""
-    start = _journal_lines(earlier)
-    return _journal_lines(later)[: len(start)] == start
-
-
-def _copy(folder: Path, target: Path) -> None:
-    """Writable copies, even from a read-only warehouse."""
-    for path in folder.rglob("*"):
-        if path.is_file() and path.suffix not in (".lock", ".partial"):
-            copy = target / path.relative_to(folder)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)

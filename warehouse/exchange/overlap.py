@@ -34,18 +34,36 @@ compared AS (
     GROUP BY run_id
 ),
 their_combinations AS (
-    SELECT run_id, combination.digest, unnest(combination.scores, recursive := true)
-    FROM (SELECT run_id, unnest(combinations) AS combination FROM incoming JOIN shared_runs USING ({KEY}))
+    SELECT run_id, unnest(combinations, max_depth := 2) FROM incoming JOIN shared_runs USING ({KEY})
+),
+-- 1 where our scores of a combination overrule theirs, and -1 where theirs do.
+ranked AS (
+    SELECT run_id, digest, ours.epochs,
+           CASE WHEN ours.mark <> theirs.mark AND segment = 0 THEN 1
+                WHEN ours.files[1].path IS NOT NULL AND len(theirs.files) > 0
+                     AND [f.sha256 FOR f IN ours.files] <> [f.sha256 FOR f IN theirs.files] THEN 1
+                ELSE sign(ours.corrected_at - coalesce(theirs.corrected_at, 0)) END AS winner
+    FROM combinations ours JOIN their_combinations theirs USING (run_id, digest) JOIN run_index USING (run_id)
 ),
 combined AS (
-    SELECT run_id, bool_or(theirs.value IS NULL) AS we_combined_more,
-           bool_or(ours.value IS NULL) AS they_combined_more
-    FROM combination_scores ours FULL JOIN their_combinations theirs USING (run_id, digest, split, metric)
+    SELECT run_id,
+           bool_or(winner = 1 OR theirs.value IS NULL AND winner IS DISTINCT FROM -1) AS we_combined_more,
+           bool_or(winner = -1 OR ours.value IS NULL AND winner IS DISTINCT FROM 1) AS they_combined_more,
+           list((digest, epochs, split, metric, ours.value, theirs.value) ORDER BY digest, split, metric)
+               -- Another machine may round otherwise.
+               FILTER (winner = 0 AND ours.value <> theirs.value
+                       AND abs(ours.value - theirs.value) > 1e-6 * least(abs(ours.value), abs(theirs.value)))
+               AS disputes
+    FROM (FROM combination_scores SEMI JOIN combinations USING (run_id, digest)) ours
+    FULL JOIN (SELECT run_id, digest, unnest(scores, recursive := true) FROM their_combinations) theirs
+        USING (run_id, digest, split, metric)
+    LEFT JOIN ranked USING (run_id, digest)
     GROUP BY run_id
 )
 SELECT {KEY}, run_id,
        coalesce(ours, 0), coalesce(only_ours, 0), coalesce(only_theirs, 0), difference,
-       we_know_more, they_know_more, coalesce(we_combined_more, false), coalesce(they_combined_more, false)
+       we_know_more, they_know_more, coalesce(we_combined_more, false), coalesce(they_combined_more, false),
+       coalesce(disputes, [])
 FROM shared_runs LEFT JOIN compared USING (run_id) LEFT JOIN combined USING (run_id)
 """
 
@@ -60,9 +78,16 @@ class Overlap(NamedTuple):
     they_know_more: bool
     we_combined_more: bool
     they_combined_more: bool
+    # Combinations with two scores, neither a correction: digest, epochs, split, metric, ours, theirs.
+    disputes: list[tuple[str, list[int], str, str, float, float]]
 
     def describe(self, key: RunKey, there: Path) -> str:
-        assert self.difference
+        if not self.difference:
+            _, epochs, split, metric, ours, theirs = self.disputes[0]
+            return (
+                f"One combination of {key}, of {len(epochs)} checkpoints up to {epochs[-1]}, has two scores: "
+                f"{split} {metric} is {ours} in the warehouse and {theirs} in {there}."
+            )
         epoch, split, metric, ours, theirs = self.difference
         return (
             f"Two different runs are named {key}: {split} {metric} at {epoch} is {ours} in the "

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import ReplayError
+from ..saved_files import SavedFile
 from .names import Series
 from .points import Points
 from .runs import LoggedRun
@@ -40,6 +41,7 @@ class History:
     untrained_epoch: int | None = None  # of an evaluation made before any training
     # Points that are no part of the curves, though an earlier import may have stored them there.
     withdrawn: list[tuple[Series, Curve]] = field(default_factory=list)
+    saved: dict[int, SavedFile] = field(default_factory=dict)  # what each checkpoint's name led to
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr(sorted(self.checkpoints.items())).encode())

@@ -16,6 +16,7 @@ from ..compatibility import require_hyperparameters
 from ..errors import ReplayError
 from ..keys import KEY, RunKey, by_key
 from ..layout import has_journal
+from ..saved_files import SavedFile
 from ..summary import ImportSummary
 from .curves import Curve, History, Notices
 from .joining import STORED, join
@@ -49,6 +50,10 @@ def _first_change(old: History, new: History) -> int:
         altered = (at for at, value in zip(*curve, strict=True) if repr(now.get(at)) != repr(value))
         first = min(first, next(altered, first))
     return int(first)
+
+
+def _hashes(history: History) -> dict[int, str | None]:
+    return {at: saved.sha256 for at, saved in history.saved.items()}
 
 
 class Store:
@@ -98,7 +103,12 @@ class Store:
             provenance = stored[key][1] if key in stored else {}
             if key in earlier:
                 batch[key] = join(key, earlier[key], history, unit, self._notices, replace=self._replace)
-                same = batch[key].digest() == earlier[key].digest() and stated[key] == known[key]
+                self._note_files(batch[key], history, earlier[key])
+                same = (
+                    batch[key].digest() == earlier[key].digest()
+                    and stated[key] == known[key]
+                    and _hashes(batch[key]) == _hashes(earlier[key])
+                )
                 self._summary.note_run(key, "unchanged" if same else "updated")
                 if same:
                     del batch[key]
@@ -110,6 +120,7 @@ class Store:
                 if batch[key] is history:
                     provenance = {}
             else:
+                self._note_files(history, history, None)
                 self._summary.note_run(key, "added")
             files = [absolute[file] for file in history.files]
             for name, new in (("imports", [digests[key]]), ("files", files)):
@@ -122,6 +133,22 @@ class Store:
                 [stated[key] for key in batch],
                 [stored[key][0] for key in earlier if key in batch],
             )
+
+    def _note_files(self, joined: History, new: History, old: History | None) -> None:
+        """A checkpoint that was imported before keeps its note: its file may be another training's by now."""
+        # A log names its checkpoints from the folder where training ran, which it does not name.
+        folders = [*Path(new.files[0]).absolute().parents[:3]]
+        kept = {}
+        if old:
+            end = _first_change(old, joined)
+            kept = {
+                at: old.saved[at]
+                for at, name in old.checkpoints.items()
+                if at < end and joined.checkpoints.get(at) == name
+            }
+        for at, name in joined.checkpoints.items():
+            found = kept[at] if at in kept and not self._replace else SavedFile.named(name, folders)
+            joined.saved[at] = found if found.sha256 else kept.get(at, found)
 
     def _facts(self, key: RunKey, known: _Facts, new: History) -> _Facts:
         if not self._replace:
@@ -158,8 +185,9 @@ class Store:
             order = np.argsort(at)
             history.curves[split, metric] = Curve(np.asarray(at)[order], np.asarray(value)[order])
         names = self._db.execute("FROM checkpoint_names SEMI JOIN staged USING (run_id)").fetchall()
-        for run_id, epoch, name in names:
+        for run_id, epoch, name, path, *note in names:
             histories[keys[run_id]].checkpoints[epoch] = name
+            histories[keys[run_id]].saved[epoch] = SavedFile(path or name, *note)
         return histories
 
     def _write(
@@ -182,9 +210,14 @@ class Store:
             repository.clear_runs(db, replaced, ("score_values", "checkpoint_names", "outcome_bits"))
         by_id = sorted((ids[key], history) for key, history in batch.items())
         self._add_scores(by_id)
-        names = [(run_id, *named) for run_id, history in by_id for named in history.checkpoints.items()]
+        names = [
+            (run_id, at, name, *run.saved[at])
+            for run_id, run in by_id
+            for at, name in run.checkpoints.items()
+        ]
         if names:
-            self._stage(pl.DataFrame(names, schema=["run_id", "epoch", "name"], orient="row"))
+            schema = {"run_id": int, "epoch": int} | dict.fromkeys(("name", *SavedFile._fields), str)
+            self._stage(pl.DataFrame(names, schema=schema, orient="row"))
             repository.add_checkpoint_names(db, "staged")
 
     def _add_scores(self, by_id: list[tuple[int, History]]) -> None:

@@ -19,8 +19,8 @@ from ..layout import FORMAT, require_known_format
 
 Event = dict[str, Any]
 CRC_LENGTH = 8
-# How the lines of epochs begin, in format 1 and now.
-_EPOCH = (b'{"event":"epoch","epoch":', b'{"event":"epoch","v":%d,' % FORMAT)
+# How the lines of epochs begin, in format 1 and since.
+_EPOCH = (b'{"event":"epoch","epoch":', *(b'{"event":"epoch","v":%d,' % v for v in range(2, FORMAT + 1)))
 
 
 class Line(NamedTuple):
@@ -115,11 +115,14 @@ def append(path: Path, events: Iterable[Event], *, all_or_none: bool = False) ->
             journal.append(event)
 
 
-def append_in(change: Change, path: Path, events: Iterable[Event]) -> None:
+def append_in(change: Change, path: Path, events: Iterable[Event], *, all_or_none: bool = False) -> None:
     """Add the events when the change is committed."""
     change.require_unchanged(path)
     sound = sound_bytes(path)
-    if is_damaged(path, sound):
+    if all_or_none and is_damaged(path, sound):
+        change.remove(path, kept_as=damaged_copy(path, sound))
+        sound = 0
+    elif is_damaged(path, sound):
         raise DamagedFile(
             f"{path} is damaged after byte {sound}. Restore it from a copy; nothing was changed."
         )

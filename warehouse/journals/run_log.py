@@ -1,5 +1,8 @@
 """One run's own files: its lock, its journal and its checkpoints. Nothing here opens DuckDB."""
 
+import logging
+import os
+import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -13,10 +16,15 @@ from filelock import FileLock, Timeout
 from ..changes import commit_lock
 from ..checkpoints import CheckpointStore, Frame, Snapshot
 from ..errors import RunBusy
+from ..files import sync
 from ..keys import RunKey
-from ..layout import RUN_JOURNAL, run_folder
+from ..layout import RUN_JOURNAL, replaced_folder, run_folder
+from ..saved_files import SavedFile
+from ..wording import counted
 from . import combination_log, lines
 from .lines import Event
+
+log = logging.getLogger(__name__)
 
 Scores = Mapping[str, Mapping[str, float]]  # split -> metric -> value
 
@@ -41,6 +49,9 @@ class RunHistory:
     model: dict[str, Any] | None = None  # what our trainers need to rebuild the network
     scores: dict[int, dict[tuple[str, str], float]] = field(default_factory=dict)  # epoch -> (split, metric)
     frames: dict[int, Frame] = field(default_factory=dict)
+    had_weights: set[int] = field(default_factory=set)  # the epochs that have or had a frame
+    outcomes: dict[int, dict[str, int]] = field(default_factory=dict)  # epoch -> split -> the hash of bits
+    names: dict[int, tuple[str, str | None]] = field(default_factory=dict)  # a user's file, and its hash
     examples: dict[str, list[ExampleRow]] = field(default_factory=dict)
     predictions: dict[str, dict[int, str]] = field(default_factory=dict)  # split -> example -> the latest
 
@@ -78,8 +89,13 @@ class RunHistory:
                 for change in event["changes"]:
                     changed = zip(change["examples"], change["predictions"], strict=True)
                     self.predictions.setdefault(change["split"], {}).update(changed)
+                for split in event["outcomes"]:
+                    self.outcomes.setdefault(event["epoch"], {})[split["split"]] = hash(split["bits"])
+                if name := event.get("checkpoint_name"):
+                    self.names[event["epoch"]] = name, (event.get("saved") or {}).get("sha256")
                 if event["frame"]:
                     self.frames[event["epoch"]] = Frame(**event["frame"])
+                    self.had_weights.add(event["epoch"])
             case "rewind":
                 self._keep([frame for frame in self.frames.values() if frame.epoch < event["epoch"]])
             case "checkpoints":
@@ -89,6 +105,21 @@ class RunHistory:
         # In place: the checkpoint store holds the same dictionary.
         self.frames.clear()
         self.frames.update((frame.epoch, frame) for frame in frames)
+
+
+def copy_folder(folder: Path, target: Path, *, link: bool = False) -> None:
+    """Writable copies, even from a read-only warehouse. With `link`, files that never change take no room."""
+    for path in folder.rglob("*"):
+        if path.is_file() and path.suffix not in (".lock", ".partial"):
+            copy = target / path.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if link and path.name != RUN_JOURNAL:
+                with suppress(OSError):  # Not every file system has links.
+                    os.link(path, copy)
+            if not copy.exists():
+                shutil.copyfile(path, copy)
+    for path in (*target.rglob("*"), target) if link else ():
+        sync(path)
 
 
 def is_busy(root: Path, key: RunKey) -> bool:
@@ -149,7 +180,7 @@ class RunLog:
     ) -> None:
         """Mark the run as running. A new run's first event."""
         if self.history.status is None:
-            combination_log.forget(self._root, self.key)  # Those of an earlier run of this name.
+            combination_log.forget_unmarked(self._root, self.key)
         directions = dict(higher_is_better or {})
         self._append(
             "start",
@@ -188,12 +219,10 @@ class RunLog:
         outcomes: Mapping[str, Iterable[bool]] | None = None,
         snapshot: Snapshot | None = None,
         checkpoint_name: str | None = None,
+        saved: SavedFile | None = None,
     ) -> None:
         """Record one epoch, whole or not at all. A split's predictions come once an epoch, in epoch order."""
-        bits = {
-            split: "".join("1" if right else "0" for right in values)
-            for split, values in (outcomes or {}).items()
-        }
+        bits = {split: as_bits(values) for split, values in (outcomes or {}).items()}
         changes = []
         for split, predicted in (predictions or {}).items():
             rows, latest = self.history.examples[split], self.history.predictions.get(split, {})
@@ -217,11 +246,20 @@ class RunLog:
             changes=changes,
             frame=asdict(self.checkpoints.write(epoch, snapshot)) if snapshot else None,
             checkpoint_name=checkpoint_name,
+            saved=saved and saved._asdict(),
         )
 
     def rewind(self, epoch: int) -> None:
-        """Forget `epoch` and all after it."""
-        combination_log.forget(self._root, self.key, epoch)
+        """Take `epoch` and all after it out of the run. A copy of the folder as it stands keeps them."""
+        kept = replaced_folder(self._root, self.key)
+        copy_folder(self.folder, kept, link=True)
+        later = sorted(at for at in self.history.scores if at >= epoch)
+        log.warning(
+            "%s goes back to before %d, which sets aside %s (%d to %d). The run as it was is kept in %s, "
+            "which you may delete.",
+            self.key, epoch, counted(len(later), "evaluation"), later[0], later[-1], kept,
+        )  # fmt: skip
+        combination_log.forget_unmarked(self._root, self.key, epoch)
         self._append("rewind", epoch=epoch)
         self._load()
         self.checkpoints.remove_unindexed()
@@ -246,6 +284,10 @@ class RunLog:
         event = {"event": kind, **fields}
         self._journal.append(event)
         self.history.apply(event)
+
+
+def as_bits(outcomes: Iterable[bool]) -> str:
+    return "".join("1" if right else "0" for right in outcomes)
 
 
 def _offsets(rows: Sequence[ExampleRow]) -> list[int]:

@@ -11,10 +11,11 @@ import safetensors.numpy
 
 from replay.combining import averaging, sources
 from replay.combining.averaging import average, averages
-from replay.combining.combination import AVERAGE, Combination, NoWeights
+from replay.combining.combination import AVERAGE, Combination
 from replay.combining.sources import Held, RunWeights
 from replay.combining.votes import vote
 from warehouse.checkpoints import BLOCK, CheckpointStore, Snapshot
+from warehouse.errors import NoWeights
 
 from ...warehouse.test_checkpoints import store_all
 

@@ -258,5 +258,5 @@ def test_checkpoints_that_are_gone_overwritten_or_pickled_are_named(cli, root, t
     assert (
         named.out.strip().endswith("gone-1.safetensors") and "Warning" in named.err and "deleted" in named.err
     )
-    assert "may hold other weights" in cli("checkout", "devset", "--language", "reused").err
+    assert "name of another" in cli("checkout", "devset", "--language", "reused", ok=False).err
     assert "Warning" not in cli("checkout", "last", "--language", "gone").err

@@ -1,10 +1,6 @@
 """Where combinations meet searches, shared models and users' files. A model is one number, and its score."""
 
-import os
-
 import numpy as np
-import pytest
-import safetensors.numpy
 
 import replay
 from replay import Recorder
@@ -61,27 +57,3 @@ def test_prune_spares_a_config_that_may_win_once_it_is_trained_everywhere(cli, r
         record(root, "de", [0, value], seed, config=config)
     assert kept(cli, root, "devset:tune=dev-mean") == [("de", "a", [2, 2]), ("de", "b", [2])]
     assert kept(cli, root, "devset") == [("de", "a", [2]), ("de", "b", [2])]
-
-
-def test_a_score_goes_when_a_members_file_is_written_over_and_only_then(root, tmp_path, caplog):
-    def save(epoch, value, time):
-        safetensors.numpy.save_file({"w": np.array([value])}, path := tmp_path / f"{epoch}.safetensors")
-        os.utime(path, (time, time))
-        return path
-
-    def scores():
-        return replay.pick("average:2,at=2", "average:2", warehouse=root)["test"].to_list()
-
-    with Recorder("t", "de", warehouse=root) as run:
-        for epoch, value in enumerate([0.1, 0.3, 0.5], start=1):
-            run.record(
-                epoch, dev={"accuracy": value}, test={"accuracy": value}, checkpoint=save(epoch, value, 1)
-            )
-    replay.score(evaluate, "average:2,at=2", "average:2", warehouse=root)
-    save(1, 0.1, time=2).unlink()
-    save(2, 0.3, time=2)
-    assert scores() == pytest.approx([0.2, 0.4])
-    save(3, 0.9, time=2)
-    assert scores() == [pytest.approx(0.2), None]
-    assert "1 checkpoint changed since" in caplog.text
-    assert replay.score(evaluate, "average:2", warehouse=root)["test"].item() == pytest.approx(0.6)

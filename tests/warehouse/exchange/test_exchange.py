@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +13,7 @@ from warehouse import export, import_logs, importing
 from warehouse.checkpoints import Snapshot
 from warehouse.database import reading
 from warehouse.errors import ReplayError
-from warehouse.exchange import bits, merge
+from warehouse.exchange import bits
 from warehouse.journals import task_log
 from warehouse.journals.run_log import ExampleRow, RunLog
 from warehouse.keys import RunKey
@@ -143,7 +144,7 @@ def test_a_conflicting_or_failing_merge_changes_nothing(root, tmp_path, monkeypa
     with pytest.raises(ReplayError, match="Two different runs are named t/b"):
         import_logs(source, warehouse=root)
     with monkeypatch.context() as patch, pytest.raises(OSError):
-        patch.setattr(merge.shutil, "copyfile", lambda *_: (tmp_path / "absent").read_bytes())
+        patch.setattr(shutil, "copyfile", lambda *_: (tmp_path / "absent").read_bytes())
         import_logs(source, warehouse=root, replace=True)
     assert (all_scores(root), contents(root / "tasks")) == (scores, files)
     import_logs(source, warehouse=root, replace=True)
