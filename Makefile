@@ -28,7 +28,7 @@ bench: .venv/with-peers bytecode
 	$(BIN)/python -m benchmarks.averaging --data $(DATA)
 	$(BIN)/python -m benchmarks.policies
 	$(BIN)/python -m benchmarks.importing
-	$(BIN)/python -m benchmarks.folding
+	$(BIN)/python -m benchmarks.loading
 	$(BIN)/python -m benchmarks.report
 
 # As an install has it. Where Python may not write its own, each command that a test starts would compile again.

@@ -11,18 +11,18 @@ from pathlib import Path
 from unittest.mock import patch
 
 import replay
-from replay.combining.averaging import Weights, average
-from replay.combining.combination import Combination
-from replay.combining.sources import RunWeights
+from replay.checkpoints.combining.averaging import Weights, average
+from replay.checkpoints.combining.combination import Combination
+from replay.checkpoints.combining.sources import RunWeights
 from trainers.data.datasets import load_dataset
 from trainers.inference.stored import Blueprint, load_model, load_weights
 from trainers.spec import load_spec
 from trainers.training.job import Job
 from trainers.training.loop import train_run
-from warehouse.checkpoints import FULL_FRAME_EVERY, CheckpointStore, Frame
-from warehouse.journals.run_log import RunHistory
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
+from warehouse.storage.checkpoints import FULL_FRAME_EVERY, CheckpointStore, Frame
+from warehouse.storage.journals.run_log import RunHistory
+from warehouse.storage.layout import run_folder
 
 KEY = RunKey("morph", "basque", 1, "main")
 # Two stretches between full frames, so that a window can start anywhere in one.

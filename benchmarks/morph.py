@@ -20,8 +20,8 @@ from trainers.data.datasets import load_dataset
 from trainers.inference.stored import load_model
 from trainers.spec import load_spec
 from trainers.training.trainer import Trainer
-from warehouse.journals.run_log import RunLog
 from warehouse.keys import RunKey
+from warehouse.storage.journals.run_log import RunLog
 
 from .sweep_time import CHECKOUT, sweep_seconds
 

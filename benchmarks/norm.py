@@ -24,8 +24,8 @@ from trainers.inference.stored import load_model
 from trainers.models.opennmt.network import symbol_token
 from trainers.spec import TaskSpec, load_spec
 from trainers.training.trainer import Trainer
-from warehouse.journals.run_log import RunLog
 from warehouse.keys import RunKey
+from warehouse.storage.journals.run_log import RunLog
 
 TARGET = 4
 

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from warehouse.database import reading, writing
-from warehouse.layout import DATABASE
+from warehouse.database.opening import reading, writing
+from warehouse.storage.layout import DATABASE
 
 EPOCHS = 500
 SEEDS = 5

@@ -15,7 +15,7 @@ from statistics import median
 from playwright.sync_api import sync_playwright
 
 import replay
-from warehouse.database import writing
+from warehouse.database.opening import writing
 
 from .browsers import launch_chromium
 

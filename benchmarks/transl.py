@@ -19,8 +19,8 @@ from trainers.models.base import Model
 from trainers.models.hard_attention.model import HardAttention, Item
 from trainers.spec import load_spec
 from trainers.training.trainer import Trainer
-from warehouse.journals.run_log import RunLog
 from warehouse.keys import RunKey
+from warehouse.storage.journals.run_log import RunLog
 
 TARGET = 20
 

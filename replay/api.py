@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from warehouse.layout import Location, locate
+from warehouse.storage.layout import Location, locate
 
 from .frame_source import warehouse_for
 from .request import Request, by_language, listed
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
     from plotly.graph_objects import Figure
 
-    from .combining.scoring import ScoringFunction
+    from .checkpoints.combining.scoring import ScoringFunction
     from .policies.specs import Spec
 
 Names = str | Iterable[str] | None
@@ -49,10 +49,10 @@ def pick(
     keywords of `import_logs` to read it with.
     `each_config` gives a row for every config of a search, in place of the winner's.
     """
-    from .engine import results
+    from .results import answers
 
     with warehouse_for(warehouse, data, data_options) as root:
-        return results.pick(
+        return answers.pick(
             Request.parse(
                 policies,
                 root,
@@ -85,13 +85,13 @@ def compare(
     Only runs that both policies scored are paired, and unfinished runs only with `include_unfinished`.
     The other arguments are those of `pick`.
     """
-    from .engine import results
+    from .results import answers
 
     with warehouse_for(warehouse, data, data_options) as root:
         request = Request.parse(
             policies, root, task, metric, select_on, include_unfinished, metric_for, language
         )
-        return results.compare(request, by)
+        return answers.compare(request, by)
 
 
 def rank(
@@ -111,7 +111,7 @@ def rank(
     `task` lists the systems (default: every task), and differences are from the first.
     The other arguments are those of `compare`.
     """
-    from .engine import rankings
+    from .results import rankings
 
     with warehouse_for(warehouse, data, data_options) as root:
         request = Request.parse(
@@ -144,7 +144,7 @@ def table(
     `percent` and `decimals` overrule how numbers are printed, and `side_by_side` how many parts of a long
     LaTeX table share a page. The other arguments are those of `compare`.
     """
-    from .reporting import score_tables
+    from .results.reporting import score_tables
 
     look = score_tables.Look(str(format).lower(), names or {}, percent, decimals, side_by_side)
     with warehouse_for(warehouse, data, data_options) as root:
@@ -175,10 +175,10 @@ def score(
     Then it is called for each score that is not stored; `again` first discards those of every policy in these
     tasks and languages. The other arguments are those of `pick`.
     """
-    from .engine import results
+    from .results import answers
 
     request = Request.parse(policies, warehouse, task, metric, select_on, False, metric_for, language)
-    return results.score(request, function, again)
+    return answers.score(request, function, again)
 
 
 def curves(
@@ -199,7 +199,7 @@ def curves(
 
     Each label takes one value or several, and None for all. The other arguments are those of `pick`.
     """
-    from .engine import recorded
+    from .results import recorded
 
     with warehouse_for(warehouse, data, data_options) as root:
         request = Request(
@@ -213,9 +213,9 @@ def curves(
 
 def sql(query: str, warehouse: Location = None) -> "pl.DataFrame":
     """One read-only query over the views runs, scores, checkpoints, predictions and outcomes."""
-    from warehouse.database import reading
+    from warehouse.database.opening import reading
 
-    from .engine import user_query
+    from .results import user_query
 
     with reading(warehouse) as db:
         return user_query.run(db, query)
@@ -239,7 +239,7 @@ def report(
     The policies default to devset and devlang, and the first is the baseline.
     The other arguments are those of `compare`.
     """
-    from .reporting import pages
+    from .results.reporting import pages
 
     with warehouse_for(warehouse, data, data_options) as root:
         request = Request.parse(
@@ -275,7 +275,7 @@ def figure(
     """
     from plotly.graph_objects import Figure
 
-    from .reporting import pages
+    from .results.reporting import pages
 
     with warehouse_for(warehouse, data, data_options) as root:
         request = Request.parse(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from warehouse.errors import ReplayError
-from warehouse.layout import Location
+from warehouse.storage.layout import Location
 
 _NAME = "data"  # of the task and the language, where the frame names none
 _OPTIONS = (

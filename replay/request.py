@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
-from warehouse.layout import Location, locate
+from warehouse.storage.layout import Location, locate
 
 if TYPE_CHECKING:
     from .policies.specs import Policy, Spec

@@ -12,7 +12,7 @@ from replay.cli.main import main
 
 # Sweeps and reports are slow to make, and tests of several packages read them.
 pytest_plugins = [
-    "tests.replay.reporting.report_fixtures",
+    "tests.replay.results.report_fixtures",
     "tests.trainers.tiny_fixtures",
     "tests.trainers.toy_fixtures",
 ]

@@ -9,7 +9,7 @@ from .errors import ReplayError
 if TYPE_CHECKING:
     from .exchange.export import export
     from .importing import import_logs
-    from .recorder import Recorder
+    from .recording.recorder import Recorder
 
 __all__ = ["Recorder", "ReplayError", "export", "import_logs"]
 
@@ -17,7 +17,7 @@ __all__ = ["Recorder", "ReplayError", "export", "import_logs"]
 __path__ = extend_path(__path__, __name__)
 
 # Loaded on first use, so that `import warehouse` costs nothing.
-_MODULE_OF = {"Recorder": ".recorder", "export": ".exchange.export", "import_logs": ".importing"}
+_MODULE_OF = {"Recorder": ".recording.recorder", "export": ".exchange.export", "import_logs": ".importing"}
 
 
 def __getattr__(name: str) -> Any:

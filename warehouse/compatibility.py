@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from .errors import ReplayError
-from .records import Definition, TaskRecord
+from .storage.task_record import Definition, TaskRecord
 
 Difference = tuple[str, Any, Any]  # a fact's dotted name, and its two values
 

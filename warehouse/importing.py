@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import database
+from .database import opening
+from .database.records import read_tasks, require_task
 from .directions import stated_directions
 from .errors import ReplayError
 from .exchange.files import is_export
@@ -20,8 +21,7 @@ from .importers.logs import LogImport
 from .importers.next_step import next_command
 from .importers.paths import find
 from .importers.restarts import RESTARTS
-from .layout import Location, locate
-from .records import read_tasks, require_task
+from .storage.layout import Location, locate
 from .summary import ImportSummary
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -86,13 +86,13 @@ def import_logs(
     logs = LogImport(summary, labels, layout, mapping or {}, encoding)
     logs.read({path: named for path, named in files.items() if path not in exports}, top)
 
-    root = locate(warehouse) if sources else database.require(warehouse)
+    root = locate(warehouse) if sources else opening.require(warehouse)
     with ExitStack() as stack:
-        if dry_run and not database.exists(root):
+        if dry_run and not opening.exists(root):
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="replay-dry-run-")))
         merge = stack.enter_context(Merge(root, others, labels.get("task"), summary, replace=replace))
         try:
-            with database.changing(root) as (db, change):
+            with opening.changing(root) as (db, change):
                 db.execute(_FRUGAL)
                 merge.load(db)
                 renamed: dict[str, str] = {}

@@ -1,1 +1,1 @@
-"""From a pick to weights."""
+"""From a pick to weights: resolving, combining, scoring, checking out, predicting and pruning."""

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from warehouse.errors import NoWeights, ReplayError
-from warehouse.files import write_durably
-from warehouse.saved_files import Gone, weight_files
+from warehouse.storage.files import write_durably
+from warehouse.storage.saved_files import Gone, weight_files
 
-from ..combining.combination import VOTE
-from ..combining.model_folder import TENSORS, Files, contents, model_files, saved_members, unopened_files
 from ..own import checkout_layout as layout
+from .combining.combination import VOTE
+from .combining.model_folder import TENSORS, Files, contents, model_files, saved_members, unopened_files
 from .resolve import Choice
 
 log = logging.getLogger(__name__)

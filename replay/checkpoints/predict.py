@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from warehouse.checkpoints import CheckpointStore
-from warehouse.layout import run_folder
+from warehouse.storage.checkpoints import CheckpointStore
+from warehouse.storage.layout import run_folder
 
-from ..combining.combination import VOTE
-from ..combining.votes import vote
+from .combining.combination import VOTE
+from .combining.votes import vote
 from .resolve import Choice
 
 if TYPE_CHECKING:

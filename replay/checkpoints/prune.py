@@ -10,12 +10,12 @@ import polars as pl
 
 from warehouse.keys import KEY, RunKey, by_key
 
-from ..engine import notices
-from ..engine.opening import opened
 from ..engine.picks import Replayed, replay
 from ..engine.study import for_each
 from ..policies.headers import Trait
 from ..request import Request
+from ..results import notices
+from .opening import opened
 
 log = logging.getLogger(__name__)
 

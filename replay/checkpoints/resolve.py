@@ -6,23 +6,23 @@ from typing import Any
 
 import duckdb
 
-from warehouse.database import reading
+from warehouse.database.opening import reading
+from warehouse.database.records import require_task
 from warehouse.errors import NoWeights, ReplayError
-from warehouse.journals.run_log import RunHistory
 from warehouse.keys import KEY, RunKey, by_key
-from warehouse.layout import run_folder
-from warehouse.records import require_task
+from warehouse.storage.journals.run_log import RunHistory
+from warehouse.storage.layout import run_folder
 from warehouse.wording import some
 
-from ..combining.averaging import Weights, average
-from ..combining.combination import AVERAGE, Combination
-from ..combining.sources import RunWeights, SavedNames, saved_names
-from ..engine import notices
-from ..engine.opening import opened
 from ..engine.picks import replay
 from ..engine.study import for_each
 from ..policies.headers import Trait
 from ..request import Request
+from ..results import notices
+from .combining.averaging import Weights, average
+from .combining.combination import AVERAGE, Combination
+from .combining.sources import RunWeights, SavedNames, saved_names
+from .opening import opened
 
 _LISTED = 12
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from warehouse.errors import ReplayError
-from warehouse.layout import locate, task_folder
+from warehouse.storage.layout import locate, task_folder
 from warehouse.wording import counted
 
 from ..request import Request

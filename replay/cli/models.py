@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from warehouse.errors import ReplayError
-from warehouse.layout import locate
+from warehouse.storage.layout import locate
 
 from ..request import Request
 from .options import Metric, MetricFor, SelectOn, Warehouse

@@ -37,7 +37,7 @@ def rank(
       replay rank devset devlang last
       replay rank devset devset:trials=3 --task baseline --task ours --metric wer
     """
-    from ..engine import rankings
+    from ..results import rankings
 
     table = rankings.rank(
         Request.parse(policies, warehouse, task, metric, select_on, include_unfinished, metric_for, languages)

@@ -68,16 +68,16 @@ def pick(
       replay pick devset:tune=dev-mean devset:trials=5
       replay pick ./mine.sql --show-sql
     """
-    from ..engine import results
+    from ..results import answers
 
     request = Request.parse(
         policies, warehouse, task, metric, select_on, include_unfinished, metric_for, languages, each_config
     )
     if show_sql:
-        return print_text(results.sql(request) + "\n")
+        return print_text(answers.sql(request) + "\n")
     # Polars takes as long to load as a large query takes to run, and is needed only for the result.
     threading.Thread(target=importlib.import_module, args=["polars"]).start()
-    picks = results.pick(request)
+    picks = answers.pick(request)
     from . import display
 
     print_table(picks if format in _FOR_PROGRAMS else display.picks(picks), format)
@@ -108,15 +108,15 @@ def compare(
       replay compare devset devset:size=20,draws=200
       replay compare devset devlang --by language --format latex
     """
-    from ..engine import results
+    from ..results import answers
     from . import display
 
     request = Request.parse(
         policies, warehouse, task, metric, select_on, include_unfinished, metric_for, languages
     )
     if show_sql:
-        return print_text(results.sql(request) + "\n")
-    table = results.compare(request, by)
+        return print_text(answers.sql(request) + "\n")
+    table = answers.compare(request, by)
     print_table(table if format in _FOR_PROGRAMS else display.comparison(table), format)
 
 

@@ -67,7 +67,7 @@ def report(
       replay report devset devlang patience:50 oracle --task morph -o morph.html
       replay report --figure curves --task transl --language hindi --language tamil -o curves.pdf
     """
-    from ..reporting import pages
+    from ..results.reporting import pages
 
     request = Request.parse(
         policies or DEFAULT_PAIR,

@@ -10,7 +10,7 @@ import typer
 
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
-from warehouse.layout import locate
+from warehouse.storage.layout import locate
 
 from . import options
 from .output import print_table
@@ -42,8 +42,8 @@ def demo(
       replay demo -w replay-demo
     """
     from .. import compare, report
-    from ..combining.dispatch import Dispatcher
-    from ..engine.opening import opened
+    from ..checkpoints.combining.dispatch import Dispatcher
+    from ..checkpoints.opening import opened
     from ..own import demo, plan, spec
     from ..request import Request
     from . import display
@@ -63,7 +63,7 @@ def demo(
     table = compare(*policies, warehouse=root, task=task_spec.name)
     print_table(display.comparison(table), options.TableFormat.table)
     # The report would say again what the comparison has just said.
-    logging.getLogger("replay.engine.notices").setLevel(logging.WARNING)
+    logging.getLogger("replay.results.notices").setLevel(logging.WARNING)
     page = report(*policies, output=output or root / "report.html", warehouse=root, task=task_spec.name)
     print(f"Report: {page}")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import duckdb
 
-from warehouse.database import reading
-from warehouse.records import require_task
+from warehouse.database.opening import reading
+from warehouse.database.records import require_task
 
 from ..policies import specs
 from ..request import Request

@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 import duckdb
 
+from warehouse.database.records import read_tasks, require_task
 from warehouse.errors import ReplayError
-from warehouse.records import TaskRecord, read_tasks, require_task
+from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
 
 from ..policies.specs import Policy

@@ -31,7 +31,7 @@ def nothing_is_scored(monkeypatch):
     def refuse(self, jobs):
         raise ScoredAgain([job.key for job in jobs])
 
-    monkeypatch.setattr("replay.combining.dispatch.Dispatcher.run", refuse)
+    monkeypatch.setattr("replay.checkpoints.combining.dispatch.Dispatcher.run", refuse)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from replay.sql_text import literal
-from warehouse.database import writing
+from warehouse.database.opening import writing
 from warehouse.keys import KEY
 
 

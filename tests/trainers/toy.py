@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from replay.engine.run_lengths import devlang_epochs, rule_has_fired
 from replay.own import coordinator, plan, spec, workers
-from warehouse.database import reading
+from warehouse.database.opening import reading
 
 SUFFIXES = {"aa": "s", "bb": "en", "cc": "lar"}
 SPEC = """

@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 from warehouse import Recorder, import_logs
-from warehouse.database import reading
+from warehouse.database.opening import reading
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
 from warehouse.maintenance import removal

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from warehouse import Recorder
-from warehouse.database import reading
-from warehouse.journals.combination_log import store_combination
+from warehouse.database.opening import reading
+from warehouse.database.repository import COMBINATION_TABLES, RUN_TABLES
 from warehouse.keys import KEY
-from warehouse.layout import DATABASE
-from warehouse.repository import COMBINATION_TABLES, RUN_TABLES
+from warehouse.storage.journals.combination_log import store_combination
+from warehouse.storage.layout import DATABASE
 
 from ..releases.format1 import questions
 

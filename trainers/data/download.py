@@ -14,7 +14,7 @@ from rich.progress import track
 from urllib3 import BaseHTTPResponse, Retry
 
 from warehouse.errors import ReplayError
-from warehouse.files import write_durably
+from warehouse.storage.files import write_durably
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import safetensors.numpy
 import torch
 from safetensors import SafetensorError
 
-from warehouse.checkpoints import Weights
 from warehouse.errors import DamagedFile, ReplayError
+from warehouse.storage.checkpoints import Weights
 
 from ..data.datasets import read_sources
 from ..examples import Source

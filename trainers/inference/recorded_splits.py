@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import torch
 
-from warehouse.checkpoints import Weights
-from warehouse.journals.run_log import ExampleRow, RunHistory
 from warehouse.keys import RunKey
+from warehouse.storage.checkpoints import Weights
+from warehouse.storage.journals.run_log import ExampleRow, RunHistory
 
 from ..examples import Example, Source, Symbols
 from ..runtime import use_device

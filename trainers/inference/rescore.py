@@ -7,12 +7,12 @@ from concurrent.futures import as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from warehouse.database import reading
+from warehouse.database.opening import reading
+from warehouse.database.records import require_task
 from warehouse.errors import ReplayError
-from warehouse.journals.run_log import RunHistory, RunLog
 from warehouse.keys import KEY, RunKey
-from warehouse.layout import run_folder
-from warehouse.records import require_task
+from warehouse.storage.journals.run_log import RunHistory, RunLog
+from warehouse.storage.layout import run_folder
 
 from ..data.datasets import read_examples
 from ..examples import Example

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from rapidfuzz.distance import Levenshtein
 
-from warehouse.journals.run_log import ExampleRow
+from warehouse.storage.journals.run_log import ExampleRow
 
 from ..examples import Example
 from ..models.base import Model, chunks

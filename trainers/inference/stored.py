@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from warehouse.checkpoints import CheckpointStore, Weights
 from warehouse.errors import DamagedFile, ReplayError
-from warehouse.journals.run_log import RunHistory
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
+from warehouse.storage.checkpoints import CheckpointStore, Weights
+from warehouse.storage.journals.run_log import RunHistory
+from warehouse.storage.layout import run_folder
 
 from ..models import model_class
 from ..models.base import Model, Vocabulary

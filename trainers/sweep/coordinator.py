@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from warehouse import resume_state
 from warehouse.errors import ReplayError, RunBusy
-from warehouse.journals.run_log import RunLog
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
+from warehouse.storage import resume_state
+from warehouse.storage.journals.run_log import RunLog
+from warehouse.storage.layout import run_folder
 
 from ..training.job import Job, RuleCheck
 from ..workers import Workers

@@ -12,12 +12,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from warehouse import database
 from warehouse.compatibility import join_sweep, require_swept
+from warehouse.database import opening
+from warehouse.database.records import RunRecord, read_runs, read_tasks
 from warehouse.errors import ReplayError
-from warehouse.journals import task_log
 from warehouse.keys import KEY, RunKey, by_key
-from warehouse.records import RunRecord, TaskRecord, read_runs, read_tasks
+from warehouse.storage.journals import task_log
+from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
 
 from ..data.datasets import find_languages, load_dataset
@@ -68,9 +69,9 @@ class Plan:
 
 
 def read_stored(root: Path, task: str) -> Stored:
-    if not database.exists(root):
+    if not opening.exists(root):
         return Stored(None, {})
-    with database.reading(root) as db:
+    with opening.reading(root) as db:
         # An export keeps a run's provenance, where a sweep has noted its torch.
         query = f"""SELECT {KEY} FROM runs
                     WHERE task = ? AND origin != 'sweep' AND (provenance ->> 'torch') IS NULL"""

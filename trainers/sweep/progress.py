@@ -9,9 +9,9 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 
-from warehouse import resume_state
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
+from warehouse.storage import resume_state
+from warehouse.storage.layout import run_folder
 from warehouse.wording import counted
 
 from ..training.job import Job

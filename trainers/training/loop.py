@@ -8,9 +8,9 @@ from pathlib import Path
 
 import torch
 
-from warehouse import resume_state
 from warehouse.errors import DamagedFile
-from warehouse.journals.run_log import RunLog
+from warehouse.storage import resume_state
+from warehouse.storage.journals.run_log import RunLog
 
 from ..runtime import device_name
 from .job import Job

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from warehouse import resume_state
-from warehouse.checkpoints import Snapshot
-from warehouse.journals.run_log import RunLog
 from warehouse.keys import RunKey
+from warehouse.storage import resume_state
+from warehouse.storage.checkpoints import Snapshot
+from warehouse.storage.journals.run_log import RunLog
 
 from ..examples import Dataset
 from ..inference.scoring import Scorer

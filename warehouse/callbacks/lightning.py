@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from ..importers.names import Vocabulary
-from .runs import Runs
+from ..recording.callback_runs import Runs
 
 try:
     from lightning.pytorch import Callback, LightningModule, Trainer

@@ -10,7 +10,7 @@ from typing import Any
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..importers.names import Vocabulary, split_and_metric
-from .runs import Runs
+from ..recording.callback_runs import Runs
 
 
 class ReplayCallback(TrainerCallback):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from ..checkpoints import FOLDER
-from ..journals import lines
-from ..journals.marks import read_marks
-from ..journals.run_log import RunHistory, copy_folder
-from ..layout import RUN_JOURNAL
+from ..storage.checkpoints import FOLDER
+from ..storage.journals import lines
+from ..storage.journals.marks import read_marks
+from ..storage.journals.run_log import RunHistory, copy_folder
+from ..storage.layout import RUN_JOURNAL
 
 
 class Copies:

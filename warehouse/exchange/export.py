@@ -9,15 +9,16 @@ from pathlib import Path
 
 import duckdb
 
-from .. import changes
 from ..batching import batches
 from ..compatibility import join_copies
-from ..database import reading
+from ..database.opening import reading
+from ..database.records import RunRecord, read_definition, read_runs, read_tasks, require_task
 from ..errors import ReplayError
-from ..files import sync
 from ..keys import RunKey
-from ..layout import Location, literal, safe_name
-from ..records import Definition, RunRecord, read_definition, read_runs, read_tasks, require_task
+from ..storage import changes
+from ..storage.files import sync
+from ..storage.layout import Location, literal, safe_name
+from ..storage.task_record import Definition
 from ..wording import counted, some
 from . import files
 from .overlap import drop_incoming, incoming_keys, overlaps

@@ -13,11 +13,12 @@ from typing import Any
 import duckdb
 import zstandard
 
-from ..connections import is_damage, lack_of_room
+from ..database.connections import is_damage, lack_of_room
+from ..database.records import COMBINATIONS, read_overwritten
 from ..errors import DamagedFile, ReplayError
 from ..keys import KEY
-from ..layout import literal
-from ..records import COMBINATIONS, Definition, TaskRecord, read_overwritten
+from ..storage.layout import literal
+from ..storage.task_record import Definition, TaskRecord
 from . import bits
 
 VERSION = 3

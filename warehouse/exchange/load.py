@@ -9,12 +9,13 @@ from pathlib import Path
 
 import duckdb
 
-from .. import repository
 from ..compatibility import join_copies, require_hyperparameters
+from ..database import repository
+from ..database.records import read_definition, read_tasks
 from ..errors import ReplayError
 from ..keys import IS_KEY, KEY, RunKey
-from ..layout import has_journal
-from ..records import Definition, read_definition, read_tasks
+from ..storage.layout import has_journal
+from ..storage.task_record import Definition
 from ..summary import ImportSummary
 from . import bits, files
 from .overlap import Overlap, drop_incoming, incoming_keys, overlaps

@@ -1,7 +1,7 @@
 """Merging other warehouses into this one.
 
 Scores travel as they would in an export. A run with a journal also arrives as a copy of its folder, which
-the next fold reads. Nothing is put in place until everything is checked and copied.
+the next load reads. Nothing is put in place until everything is checked and copied.
 """
 
 import logging
@@ -14,16 +14,18 @@ from typing import Self
 
 import duckdb
 
-from .. import changes, fold, repository
 from ..batching import batches
-from ..changes import Change
-from ..database import reading
+from ..database import loading, repository
+from ..database.opening import reading
+from ..database.records import read_definition, read_runs, read_tasks
 from ..errors import DamagedFile, ReplayError, RunBusy
-from ..journals import lines, task_log
-from ..journals.run_log import is_busy
 from ..keys import RunKey
-from ..layout import RUN_JOURNAL, has_journal, journal_stamps, replaced_folder, run_folder
-from ..records import Definition, read_definition, read_runs, read_tasks
+from ..storage import changes
+from ..storage.changes import Change
+from ..storage.journals import lines, task_log
+from ..storage.journals.run_log import is_busy
+from ..storage.layout import RUN_JOURNAL, has_journal, journal_stamps, replaced_folder, run_folder
+from ..storage.task_record import Definition
 from ..summary import ImportSummary
 from . import files
 from .copies import Copies, join
@@ -67,7 +69,7 @@ class Merge:
                 for source in self._sources:
                     stamps = journal_stamps(source)
                     with reading(source, migrate=False) as db:
-                        if fold.left_out(db, source, stamps):
+                        if loading.left_out(db, source, stamps):
                             raise DamagedFile(f"{source} has a damaged task. Run `replay check -w {source}`.")
                         files.leave_out_overwritten(db)
                         self._offers += [self._offer(db, source, task, scratch) for task in read_tasks(db)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import ReplayError
-from ..saved_files import SavedFile
+from ..storage.saved_files import SavedFile
 from .names import Series
 from .points import Points
 from .runs import LoggedRun

@@ -9,9 +9,9 @@ import duckdb
 import numpy as np
 
 from ..compatibility import require_unit
+from ..database.records import read_directions, read_tasks
 from ..errors import ReplayError
 from ..keys import RunKey
-from ..records import read_directions, read_tasks
 from ..summary import ImportSummary
 from ..wording import some
 from . import hyperparameters

@@ -5,7 +5,7 @@ import shlex
 
 import duckdb
 
-from ..records import read_directions
+from ..database.records import read_directions
 
 _USUAL = re.compile("bleu|f1|wer|map|spearman|top_?1")
 

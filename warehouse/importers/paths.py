@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from ..database import exists
+from ..database.opening import exists
 from ..errors import ReplayError
 from .formats import searched_for
 from .runs import Origin

@@ -10,13 +10,13 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from .. import repository
 from ..batching import batches
 from ..compatibility import require_hyperparameters
+from ..database import repository
 from ..errors import ReplayError
 from ..keys import KEY, RunKey, by_key
-from ..layout import has_journal
-from ..saved_files import SavedFile
+from ..storage.layout import has_journal
+from ..storage.saved_files import SavedFile
 from ..summary import ImportSummary
 from .curves import Curve, History, Notices
 from .joining import STORED, join

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import duckdb
 
-from .. import repository
 from ..compatibility import require_may_share
+from ..database import repository
+from ..database.records import read_directions, require_task
 from ..errors import ReplayError
-from ..records import read_directions, require_task
 from ..wording import counted, some
 from .conventions import without_loader
 from .names import metric_name

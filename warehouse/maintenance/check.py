@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import duckdb
 
-from .. import fold, resume_state, segments
-from ..checkpoints import CheckpointStore, Frame
-from ..database import reading
+from ..database import loading, segments
+from ..database.opening import reading
 from ..errors import DamagedFile
-from ..journals import lines
-from ..journals.run_log import RunHistory
-from ..journals.task_log import TaskHistory
 from ..keys import KEY, by_key
-from ..layout import RUN_JOURNAL, TASK_JOURNAL, journal_paths, journal_stamps, run_folder
+from ..storage import resume_state
+from ..storage.checkpoints import CheckpointStore, Frame
+from ..storage.journals import lines
+from ..storage.journals.run_log import RunHistory
+from ..storage.journals.task_log import TaskHistory
+from ..storage.layout import RUN_JOURNAL, TASK_JOURNAL, journal_paths, journal_stamps, run_folder
 
 _REBUILD = "Delete warehouse.duckdb, and the next command rebuilds it."
 # The large tables have no keys for DuckDB to enforce.
@@ -45,7 +46,7 @@ def check(root: Path) -> Findings:
         with reading(root) as db:
             problems = list(_table_problems(db))
             problems += (
-                f"The task in {root / name} cannot be read." for name in fold.left_out(db, root, stamps)
+                f"The task in {root / name} cannot be read." for name in loading.left_out(db, root, stamps)
             )
             runs = by_key(
                 db.execute(

@@ -7,14 +7,15 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from .. import changes, database
-from ..checkpoints import FOLDER, CheckpointStore
-from ..connections import lack_of_room
+from ..database import opening
+from ..database.connections import lack_of_room
 from ..errors import ReplayError, RunBusy
-from ..journals import lines
-from ..journals.run_log import RunHistory, RunLog, is_locked
 from ..keys import RunKey
-from ..layout import RUN_JOURNAL, run_folder, task_folder
+from ..storage import changes
+from ..storage.checkpoints import FOLDER, CheckpointStore
+from ..storage.journals import lines
+from ..storage.journals.run_log import RunHistory, RunLog, is_locked
+from ..storage.layout import RUN_JOURNAL, run_folder, task_folder
 from ..wording import counted
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ _SPARE_BYTES = 1 << 16
 def drop_task(root: Path, task: str) -> None:
     """It reads nothing of the task, so that a damaged one can be dropped too."""
     folder = task_folder(root, task)
-    with database.dropping(root, task), changes.commit_lock(root):
+    with opening.dropping(root, task), changes.commit_lock(root):
         if not folder.exists():
             raise ReplayError(f"There is no task {task!r}. `replay status` lists the tasks.")
         _require_idle(f"Task {task!r}", *folder.glob("*/"))
@@ -47,7 +48,7 @@ def prune(root: Path, kept: Kept) -> None:
             # Trained weights compress less well than the first full frame does.
             needed += 2 * len(stored[key]) * max(frame.bytes for frame in frames.values())
             needed += (folder / RUN_JOURNAL).stat().st_size + _SPARE_BYTES
-    with database.explaining(root):
+    with opening.explaining(root):
         if needed <= shutil.disk_usage(root).free:
             _prune_at_once(root, stored)
         else:

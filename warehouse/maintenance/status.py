@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..database import reading
+from ..database.opening import reading
+from ..database.records import require_task
 from ..errors import ReplayError
-from ..journals.run_log import is_busy
 from ..keys import KEY, RunKey
-from ..records import require_task
+from ..storage.journals.run_log import is_busy
 from ..wording import some
 
 STATUSES = ("complete", "running", "interrupted", "failed", "pending")

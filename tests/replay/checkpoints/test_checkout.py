@@ -9,10 +9,10 @@ import pytest
 import safetensors.numpy
 
 import replay
-from warehouse.checkpoints import Snapshot
-from warehouse.journals.run_log import RunLog
 from warehouse.keys import RunKey
 from warehouse.maintenance import removal
+from warehouse.storage.checkpoints import Snapshot
+from warehouse.storage.journals.run_log import RunLog
 
 from ...trainers.tiny import EPOCHS, data_file, train
 from ...trainers.translator import needs_opennmt, translate

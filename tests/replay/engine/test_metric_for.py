@@ -3,7 +3,7 @@
 import pytest
 
 import replay
-from warehouse.database import reading
+from warehouse.database.opening import reading
 from warehouse.errors import ReplayError
 
 from ..build import Run, add_task, peak, ramp

@@ -5,7 +5,7 @@ import math
 import pytest
 
 import replay
-from warehouse.database import writing
+from warehouse.database.opening import writing
 from warehouse.errors import ReplayError
 
 from ..build import Run, add_task, insert_task

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import replay
-from warehouse.database import writing
+from warehouse.database.opening import writing
 from warehouse.errors import ReplayError
 
 from ..build import Run, insert_task, peak, ramp

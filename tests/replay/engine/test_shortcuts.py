@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import replay
+from replay.checkpoints.opening import opened
 from replay.engine import picks
-from replay.engine.opening import opened
 from replay.request import Request
 
 from ..build import Run, add_task

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import replay
-from replay.engine import results
 from replay.request import Request
-from warehouse.layout import DATABASE
+from replay.results import answers
+from warehouse.storage.layout import DATABASE
 
 from ..build import Run, add_task
 from ..policies import plain, plain_tuning
@@ -125,7 +125,7 @@ def test_each_config_is_picked_as_if_it_were_alone(search, tmp_path):
 def test_the_shown_query_gives_the_same_picks(search):
     root = search[0]
     policies = ["devset", "devlang", "last:trials=2", "fixed:2,tune=none", "oracle"]
-    query = results.sql(Request.parse(policies, root))
+    query = answers.sql(Request.parse(policies, root))
     picks = replay.pick(*policies, warehouse=root)
     with duckdb.connect(root / DATABASE, read_only=True) as db:
         shown = pl.DataFrame(db.sql(query))

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import replay
-from warehouse.database import writing
+from warehouse.database.opening import writing
 
 from ..build import Run, add_task
 from ..policies import plain, plain_tuning

@@ -5,9 +5,9 @@ import pytest
 
 import replay
 from replay.own import rescore
-from warehouse.journals.run_log import RunLog
-from warehouse.layout import RUN_JOURNAL, run_folder
 from warehouse.maintenance import removal
+from warehouse.storage.journals.run_log import RunLog
+from warehouse.storage.layout import RUN_JOURNAL, run_folder
 
 from ...replay.checkpoints.test_checkout import DATA, TASKS
 from ..tiny import EPOCHS, data_file, train, write_words

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from replay.own import workers as own_workers
-from warehouse import resume_state
 from warehouse.errors import ReplayError
-from warehouse.journals.run_log import is_busy
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
 from warehouse.maintenance.check import check
+from warehouse.storage import resume_state
+from warehouse.storage.journals.run_log import is_busy
+from warehouse.storage.layout import run_folder
 
 from .. import toy
 from .conftest import ONE_RUN

@@ -14,12 +14,13 @@ import psutil
 import pytest
 from replay.own.trainers.training.trainer import Trainer
 
-from warehouse import database, resume_state
+from warehouse.database import opening
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
-from warehouse.layout import RUN_JOURNAL, journal_paths, run_folder
 from warehouse.maintenance.check import check
 from warehouse.maintenance.status import run_statuses
+from warehouse.storage import resume_state
+from warehouse.storage.layout import RUN_JOURNAL, journal_paths, run_folder
 
 from .. import toy
 
@@ -94,7 +95,7 @@ def test_sweeps_killed_at_random_moments_resume_to_the_same_scores(root, data, u
 
 
 def test_two_sweeps_at_once_beside_a_notebook_and_a_reader(root, data, unbroken):
-    with database.writing(root):
+    with opening.writing(root):
         pass
     hold = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
     command = [sys.executable, "-c", hold, root / "warehouse.duckdb"]

@@ -9,12 +9,12 @@ import warehouse
 from replay.engine.run_lengths import devlang_epochs, rule_has_fired
 from trainers.sweep import estimate
 from trainers.sweep.coordinator import Policies
-from warehouse import resume_state
-from warehouse.checkpoints import CheckpointStore
 from warehouse.errors import ReplayError
-from warehouse.journals.run_log import RunHistory
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
+from warehouse.storage import resume_state
+from warehouse.storage.checkpoints import CheckpointStore
+from warehouse.storage.journals.run_log import RunHistory
+from warehouse.storage.layout import run_folder
 
 from .. import toy
 from .conftest import ONE_RUN, Trainer

@@ -10,14 +10,15 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from warehouse import export, import_logs, importing
-from warehouse.checkpoints import Snapshot
-from warehouse.database import reading
+from warehouse.database.opening import reading
+from warehouse.database.records import read_tasks
 from warehouse.errors import ReplayError
 from warehouse.exchange import bits
-from warehouse.journals import task_log
-from warehouse.journals.run_log import ExampleRow, RunLog
 from warehouse.keys import RunKey
-from warehouse.records import TaskRecord, read_tasks
+from warehouse.storage.checkpoints import Snapshot
+from warehouse.storage.journals import task_log
+from warehouse.storage.journals.run_log import ExampleRow, RunLog
+from warehouse.storage.task_record import TaskRecord
 
 from ..helpers import all_scores, query, write
 

@@ -4,9 +4,9 @@ from replay.own.trainers.inference.stored import load_model, weights_of
 
 import replay
 from warehouse.errors import DamagedFile, ReplayError
-from warehouse.journals.run_log import RunLog
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
+from warehouse.storage.journals.run_log import RunLog
+from warehouse.storage.layout import run_folder
 
 from ...trainers import toy
 

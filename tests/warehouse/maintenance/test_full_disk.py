@@ -7,13 +7,13 @@ import shutil
 import numpy as np
 import pytest
 
-from warehouse import checkpoints
-from warehouse.checkpoints import CheckpointStore
 from warehouse.errors import ReplayError
-from warehouse.journals.run_log import RunHistory
 from warehouse.keys import RunKey
-from warehouse.layout import run_folder
 from warehouse.maintenance import removal
+from warehouse.storage import checkpoints
+from warehouse.storage.checkpoints import CheckpointStore
+from warehouse.storage.journals.run_log import RunHistory
+from warehouse.storage.layout import run_folder
 
 from ..helpers import query, record
 

@@ -22,7 +22,7 @@ def _columns(file: LogFile) -> dict[str, list[Any]]:
 
 
 def recognises(file: LogFile) -> bool:
-    """Settings and the results of folds have lists too, but seldom of a dev score or a training loss."""
+    """Settings and the results of loads have lists too, but seldom of a dev score or a training loss."""
     columns = _columns(file)
     only_lists = len(columns) == len(file.json_object)
     return any(

@@ -1,0 +1,52 @@
+"""Opening the warehouse for a request, with every score that it needs in place."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from warehouse.database.opening import reading
+from warehouse.database.records import read_overwritten
+
+from ..engine.study import Study, studies
+from ..request import Request
+from ..sql_text import literal
+
+if TYPE_CHECKING:
+    from .combining.dispatch import Dispatcher
+
+
+def withholding(db: duckdb.DuckDBPyConnection, request: Request) -> Request:
+    """The same request, blind to the scores of users' files that have been written over since."""
+    if not request.combines:
+        return request
+    tasks = f"list_contains({literal(list(request.tasks))}, task)" if request.tasks else "true"
+    return replace(request, withheld=tuple(read_overwritten(db, tasks)))
+
+
+@contextmanager
+def opened(
+    request: Request,
+    every: bool = False,
+    dispatcher: "Dispatcher | None" = None,
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Study]]]:
+    """A connection, and the request's `studies`.
+
+    Without a `dispatcher`, our own runs' combinations are scored on every core, and users' not at all.
+    """
+    with reading(request.warehouse) as db:
+        request = withholding(db, request)
+        found = studies(db, request, every)
+        if not request.combines:
+            yield db, found
+            return
+    from .combining import first_use  # It loads NumPy and safetensors, which other requests do without.
+    from .combining.dispatch import Dispatcher
+
+    # Scoring may take hours, and an open database would keep writers out.
+    with nullcontext(dispatcher) if dispatcher else Dispatcher(None) as scorer:
+        request = replace(request, unscorable=first_use.score(found, scorer))
+    with reading(request.warehouse) as db:
+        yield db, [replace(study, request=request) for study in found]

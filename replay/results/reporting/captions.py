@@ -1,0 +1,150 @@
+"""The words of a paper's table: what policies are called, and how its scores came about."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from warehouse.wording import counted, some
+
+from ...engine.picks import Replayed
+from ...engine.study import Study
+from ...policies.headers import Trait
+from ...policies.specs import Policy
+
+# By file: a name, and what it does. {unit} is epoch or step.
+_POLICIES = {
+    "asha": ("ASHA", "stops runs by successive halving"),
+    "average": ("Average", "averages the weights of a window of checkpoints"),
+    "devlang": ("DevLang", "takes the {average} of the best {unit}s of other development languages"),
+    "devlang-curve": ("DevLang curve", "takes the best {unit} of other development languages' mean curve"),
+    "devmean": ("DevMean", "takes the {unit} with the best mean dev score over a model's {pool}languages"),
+    "devset": ("DevSet", "takes the best {unit} on the language's own dev set"),
+    "ema": ("EMA", "takes an exponential moving average of the weights"),
+    "fixed": ("Fixed", "takes the same {unit} in every run"),
+    "gl": ("GL", "stops by Prechelt's generalization loss, and takes the best {unit} so far"),
+    "last": ("Last", "takes the last evaluated {unit}"),
+    "median": ("Median", "stops runs that fall below the median of earlier ones"),
+    "oracle": ("Oracle", "picks by the reported scores themselves: an upper bound, never marked as best"),
+    "patience": ("Patience", "stops after the stated number of evaluations without a better dev score"),
+    "pq": ("PQ", "stops by Prechelt's progress quotient, and takes the best {unit} so far"),
+    "smoothed": ("Smoothed", "takes the {unit} with the best moving average of dev scores"),
+    "soup": ("Soup", "averages the best checkpoints greedily, by dev score"),
+    "source": ("Source", "takes the best {unit} of the stated language"),
+    "top": ("Top", "averages the weights of the best checkpoints by dev score"),
+    "train-loss": ("Train loss", "stops by the training loss"),
+    "up": ("UP", "stops by Prechelt's successive worsenings, and takes the best {unit} so far"),
+    "vote": ("Vote", "takes the most frequent prediction of a window of checkpoints"),
+}
+_TUNING = {
+    "dev": "by dev score",
+    "dev-mean": "by the mean dev score over seeds",
+    "devlang": "by the dev scores of other development languages",
+    "one-model": "by the model's mean dev score",
+    "none": "at random",
+    "oracle": "by the reported scores",
+}
+
+
+def policy_name(policy: Policy) -> str:
+    """Such as DevSet or Patience (5). A user's policy goes by its file's name."""
+    file = policy.file
+    written = policy.label.partition(":")[0] if file.built_in else file.name
+    name = _POLICIES[written.lower()][0] if file.built_in else Path(written).stem
+    arguments = policy.label.removeprefix(written).removeprefix(":")
+    return f"{name} ({arguments})" if arguments else name
+
+
+def title(study: Study, subject: str, percent: bool) -> str:
+    metrics = study.metrics("reported")
+    measure = f"{study.name('reported').split.capitalize()} {' or '.join(metrics).replace('_', ' ')}"
+    lower = {part.reported.metric for part, _ in study.parts() if part.direction(part.reported) < 0}
+    which = "" if len(lower) == len(metrics) else f"{some(sorted(lower))} "
+    return f"{measure}{' (%)' * percent} {subject}{f'; lower {which}is better' * bool(lower)}."
+
+
+def method(
+    systems: Sequence[Replayed], named: Mapping[str, Policy], configs: Mapping[str, tuple[int, int]]
+) -> Iterator[str]:
+    """`named` has the policies by their names in the table.
+
+    `configs` has the sizes of each task's smallest search and its largest.
+    """
+    studies = [system.study for system in systems]
+    unit = " or ".join(sorted({study.unit for study in studies}))
+    if studies[0].dev_only:
+        yield "These are not test scores, and flatter a policy that selects on them."
+    deeds: dict[str, list[str]] = {}
+    for name, policy in named.items():
+        deeds.setdefault(_deed(policy, unit), []).append(name)
+    for deed, names in deeds.items():
+        families = dict.fromkeys(name.partition(" (")[0] for name in names)
+        members = [name for name in named if name.partition(" (")[0] in families]
+        yield f"{' or '.join(families if len(names) > 1 and members == names else names)} {deed}."
+    blind = {Trait.NO_SCORES, Trait.UPPER_BOUND}
+    if any(not policy.file.traits & blind for policy in named.values()):
+        selected = {
+            f"{study.name('selected').split} {' or '.join(study.metrics('selected'))}" for study in studies
+        }
+        yield f"Selection is on {' or '.join(sorted(selected)).replace('_', ' ')}."
+    if rules := sorted({study.record.rule for study in studies} - {""}):
+        yield f"The training budget is {' or '.join(_budget(rule, unit) for rule in rules)}."
+    if any(most > 1 for _, most in configs.values()):
+        yield from _search(named, configs)
+    for name, policy in named.items():
+        if policy.draws > 1:
+            yield f"{name} is a mean over {counted(policy.draws, 'draw')}."
+    if any(study.record.shared_model for study in studies):
+        yield "A seed's languages share one model."
+    if studies[0].request.include_unfinished:
+        yield "Unfinished runs count."
+    yield from _notes(systems, named)
+
+
+def _deed(policy: Policy, unit: str) -> str:
+    if not policy.file.built_in:
+        return (
+            f"is the policy in {Path(policy.file.name).name}" + ": an upper bound" * policy.file.upper_bound
+        )
+    deed = _POLICIES[policy.file.name.partition(".")[0]][1]
+    others = str(policy.given.get("others")).lower() == "true"
+    pool = "other " * others + "stated " * bool(policy.given.get("languages"))
+    return deed.format(unit=unit, average=policy.given.get("average", "mean"), pool=pool)
+
+
+def _budget(rule: str, unit: str) -> str:
+    budget, _, more = rule.partition("+")
+    return f"{budget} {unit}s" + f", extended by {more} while the best is among the last {more}" * bool(more)
+
+
+def _search(named: Mapping[str, Policy], configs: Mapping[str, tuple[int, int]]) -> Iterator[str]:
+    counts = {task: f"{least} to " * (least < most) + str(most) for task, (least, most) in configs.items()}
+    sizes = ", ".join(f"{count} in {task}" for task, count in counts.items())
+    among = min(counts.values()) if len(set(counts.values())) == 1 else f"all ({sizes})"
+    ways: dict[str, list[str]] = {}
+    for name, policy in named.items():
+        trials = policy.tuning.trials
+        if policy.tuning.config is None:
+            drawn = f"{trials} drawn from " * bool(trials)
+            ways.setdefault(f"{_way(policy)}, among {drawn}{among}", []).append(name)
+    for way, names in ways.items():
+        yield f"For {some(names, 4)}, the config is chosen {way}."
+
+
+def _way(policy: Policy) -> str:
+    """A policy's own rule reads the languages that the policy reads."""
+    rule, name = policy.tuning.rule, policy.file.built_in and policy.file.name
+    if name == "devmean" and rule.label in ("dev", "one-model"):
+        return "by the same mean dev score"
+    if name == "source" and rule.label == "devlang":
+        return "by the dev scores of the stated language"
+    return _TUNING.get(rule.label, f"by {rule.label}")
+
+
+def _notes(systems: Sequence[Replayed], named: Mapping[str, Policy]) -> Iterator[str]:
+    """What policies say of their own method."""
+    names = {policy.label: name for name, policy in named.items()}
+    notes = pl.concat(system.picks.select("policy", pl.col("note").cast(pl.String)) for system in systems)
+    notes = notes.drop_nulls().filter(pl.col("policy").is_in(list(names))).unique(maintain_order=True)
+    for (note,), rows in notes.group_by("note", maintain_order=True):
+        yield f"For {some([names[label] for label in rows['policy']], 4)}, {note}."

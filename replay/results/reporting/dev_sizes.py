@@ -1,0 +1,55 @@
+"""`devset` on ever larger samples of the dev set, where per-example outcomes are recorded."""
+
+import duckdb
+import polars as pl
+
+from ...engine.picks import Replayed, replay
+from ...own import comparison, report
+from ...policies import specs
+from ...sql_text import literal
+
+SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
+MAX_SIZES = 4
+MIN_DRAWS, MAX_DRAWS = 10, 200
+# Evaluations times sizes times draws. Shuffling one example costs about as much as SHUFFLE_COST of them.
+USUAL_WORK, MAX_WORK = 400_000, 30_000_000
+SHUFFLE_COST = 3
+
+
+def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed, thinned: list[str]) -> report.DevSizes | None:
+    """Adds to `thinned` if there is too much to draw from."""
+    study = replayed.study
+    if any(part.selection_problem or not part.selected.is_accuracy for part, _ in study.parts()):
+        return None
+    dev_sets = db.execute(
+        f"""SELECT bit_length(correct), count(*) FROM outcome_bits JOIN run_index USING (run_id)
+            WHERE task = {literal(study.task)} AND phase = 'main' AND split = {literal(study.selected.split)}
+            GROUP BY ALL"""
+    ).fetchall()
+    # Every dev set must be able to give every size, or the points would be means over different languages.
+    lengths = [examples for examples, _ in dev_sets] or [0]
+    possible = [size for size in SIZES if size <= min(lengths) and size < max(lengths)]
+    if not possible:
+        return None
+    sizes = report.spread(possible[1:] if len(possible) > MAX_SIZES else possible, MAX_SIZES)
+    work = len(sizes) * sum(SHUFFLE_COST * examples + evaluations for examples, evaluations in dev_sets)
+    if work * MIN_DRAWS > MAX_WORK:
+        thinned.append("Dev-set sizes would take too long. Try `replay compare devset devset:size=20`.")
+        return None
+    draws = min(MAX_DRAWS, max(MIN_DRAWS, USUAL_WORK // work // 10 * 10))
+
+    drawn = [f"devset:size={size},draws={draws}" for size in sizes]
+    labels = list(dict.fromkeys([*drawn, "devset", *replayed.labels]))
+    picks = replayed.counted
+    if new := [label for label in labels if label not in replayed.labels]:
+        more = replay(db, study.with_policies(specs.parse(new)))
+        picks = pl.concat([picks, more.counted], how="diagonal_relaxed")
+    # A run that one size leaves without a score would move that point alone.
+    scored = pl.col("policy").is_in(drawn) & pl.col("value").is_not_null()
+    picks = picks.filter(scored.sum().over("language", "seed") == len(drawn))
+    summary = comparison.summarize(picks, labels, study.higher_is_better, infer=False)
+    runs = summary["runs"][0]
+    if not runs:
+        return None
+    points = summary.head(len(sizes)).with_columns(size=pl.Series(sizes))
+    return report.DevSizes(draws, points, summary.slice(len(sizes)).filter(runs=runs))

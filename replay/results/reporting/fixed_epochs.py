@@ -1,0 +1,121 @@
+"""The `fixed` policy at every recorded epoch: what the slider and the heat map show."""
+
+import duckdb
+import polars as pl
+
+from ...engine.picks import Replayed, replay
+from ...engine.study import NotInTask
+from ...own import comparison, report
+from ...policies import specs
+from ...sql_text import literal
+from . import series
+
+MAX_EPOCHS = 1500
+MIN_EPOCHS = 10
+# Runs times epochs.
+MAX_PICKS = 500_000
+MAX_LANGUAGES = 150
+
+_ENDED = pl.col("status") == "censored"
+_EARLY = (pl.col("at") < pl.col("first_epoch")).fill_null(False)
+_MOVED = pl.col("value").is_not_null() & (pl.col("epoch") != pl.col("at"))
+_COUNTS = {
+    "ended": _ENDED.sum(),
+    "early": _EARLY.sum(),
+    "unscored": (pl.col("value").is_null() & ~_ENDED & ~_EARLY).sum(),
+    "moved": _MOVED.sum(),
+}
+
+
+def gather(
+    db: duckdb.DuckDBPyConnection, replayed: Replayed, task: report.TaskResults
+) -> report.FixedEpochs | None:
+    """`replayed` has the oracle's scores. Adds to `task.thinned` what it leaves out."""
+    counted = replayed.counted
+    runs = counted.select("language", "seed", "oracle").unique()
+    # In a search, every config is replayed at every epoch.
+    run_ids = _every_config(db, replayed).join(runs, on=["language", "seed"], how="semi")["run_id"].to_list()
+    recorded = _recorded_epochs(db, replayed, run_ids)
+    if not recorded:
+        return None
+    epochs = report.spread(recorded, max(MIN_EPOCHS, min(MAX_EPOCHS, MAX_PICKS // len(run_ids))))
+    stops = replayed.study.with_policies(specs.parse(f"fixed:{epoch}" for epoch in epochs))
+    try:
+        # A policy that trains one config may be finished where a stop, which chooses among all, is not.
+        stopped = replay(db, stops).counted
+    except NotInTask:  # A search without dev scores to choose by.
+        return None
+    runs = runs.join(stopped, on=["language", "seed"], how="semi")
+    if runs.is_empty():
+        return None
+    if len(epochs) < len(recorded):
+        share = f"{len(epochs):,} of {len(recorded):,} {task.unit}s"
+        task.thinned.append(f"The slider and the heat map have {share}.")
+    # Labelled apart from the report's own policies, of which one may be a fixed one.
+    labels = pl.DataFrame({"at": epochs}).with_columns(policy=pl.format("at {}", "at"))
+    picks = (
+        stopped.select(
+            "language", "seed", "run_id", "asked_epoch", "epoch", "status", "value", "trained",
+            at=pl.col("policy").str.strip_prefix("fixed:").cast(pl.Int64),
+        )
+        .join(runs, on=["language", "seed"])
+        .join(labels, on="at")
+        .join(_first_epochs(db, replayed), on="run_id", how="left")
+        # `fixed` gives such a run its first evaluation, but a run stopped here would not have got that far.
+        .with_columns(value=pl.when(~_EARLY).then("value"))
+    )  # fmt: skip
+
+    shown = runs["language"].unique().to_list()
+    if len(shown) > MAX_LANGUAGES:
+        task.thinned.append(
+            f"The slider's bars and the heat map show {MAX_LANGUAGES} of {len(shown):,} languages. "
+            "The slider's means and counts cover them all."
+        )
+        shown = task.telling_languages(MAX_LANGUAGES)
+    is_shown = pl.col("language").is_in(shown)
+
+    summaries, differences = {}, {}
+    for baseline in task.comparisons:
+        both = pl.concat([counted.filter(policy=pl.lit(baseline)), picks], how="diagonal_relaxed")
+        compared = [baseline, *labels["policy"]]
+        summary = comparison.summarize(both, compared, task.higher_is_better, infer=False)
+        summaries[baseline] = labels.join(summary, on="policy", maintain_order="left")
+        means = comparison.language_means(both.filter(is_shown), compared, task.higher_is_better)
+        differences[baseline] = means.join(labels, on="policy").select("language", "at", "delta")
+
+    cells = (
+        picks.filter(is_shown)
+        .group_by("language", "at")
+        .agg(
+            regret=((pl.col("oracle") - pl.col("value")) * (1 if task.higher_is_better else -1)).mean(),
+            runs=pl.len(),
+            evaluated=pl.when(_MOVED).then("epoch").min(),
+            **_COUNTS,
+        )
+    )
+    counts = picks.group_by("at").agg(**_COUNTS).sort("at")
+    return report.FixedEpochs(epochs, runs.height, counts, summaries, differences, cells)
+
+
+def _every_config(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame:
+    main = f"task = {literal(replayed.study.task)} AND phase = 'main'"
+    return pl.DataFrame(db.sql(f"SELECT run_id, language, seed FROM run_index WHERE {main}"))
+
+
+def _first_epochs(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame:
+    return pl.DataFrame(
+        db.sql(
+            f"""SELECT run_id::BIGINT AS run_id, min(epoch) AS first_epoch FROM score_values
+                WHERE {series.condition(replayed.study, "reported")} GROUP BY run_id"""
+        )
+    )
+
+
+def _recorded_epochs(db: duckdb.DuckDBPyConnection, replayed: Replayed, run_ids: list[int]) -> list[int]:
+    rows = db.execute(
+        f"""SELECT DISTINCT epoch FROM score_values
+            WHERE {series.condition(replayed.study, "reported")} AND epoch >= 0
+              AND run_id IN (SELECT unnest('{run_ids}'::BIGINT[]))
+            ORDER BY epoch"""
+    )
+    return [epoch for (epoch,) in rows.fetchall()]

@@ -1,0 +1,210 @@
+"""Asking the engine for all that the report shows of one task, within limits that keep the page usable."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from warehouse.errors import ReplayError
+from warehouse.interrupts import watched
+from warehouse.wording import some
+
+from ...engine.picks import Replayed, show_sql
+from ...own import report
+from .. import comparisons, notices
+from . import dev_sizes, fixed_epochs, searches, series, windows
+
+MAX_BASELINES = 6
+# Rows of per-language tables, over all pairs of policies.
+MAX_PAIR_ROWS = 50_000
+MAX_CURVES = 600
+MAX_SEEDS_WHEN_THINNED = 5
+MAX_CONFIGS_DRAWN = 5
+MAX_CURVE_POINTS = 400_000
+MIN_POINTS_PER_CURVE = 1000
+MAX_PANELS = 24
+
+Seed = int | str | None  # the text is "all"
+
+
+def gather_all(db: duckdb.DuckDBPyConnection, tasks: Sequence[Replayed]) -> list[report.TaskResults]:
+    gatherers = [Gatherer(db, task) for task in tasks]
+    # Drawing dev sets keeps DuckDB busy for as long as the rest keeps Python, so the two run side by side.
+    with watched(db.cursor()) as second, ThreadPoolExecutor(1) as pool:
+        second.execute("SET enable_progress_bar = false")
+        sizes = pool.map(lambda gatherer: gatherer.dev_sizes(second), gatherers)
+        results = [gatherer.all_but_dev_sizes() for gatherer in gatherers]
+        return [replace(task, dev_sizes=drawn) for task, drawn in zip(results, sizes, strict=True)]
+
+
+class Gatherer:
+    """One task. Each part adds to `thinned` what it leaves out."""
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, replayed: Replayed) -> None:
+        self.db, self.replayed = db, replayed
+        self.study, self.labels = replayed.study, replayed.labels
+        self.runs = self.replayed.picks.select("language", "seed").unique().sort("language", "seed")
+        self.thinned: list[str] = []
+
+    def all_but_dev_sizes(self) -> report.TaskResults:
+        task = self._basics(self._baselines())
+        return replace(
+            task,
+            curves=self._curves(self._runs_to_draw(task)),
+            fixed=fixed_epochs.gather(self.db, self.replayed, task),
+            searches=searches.gather(self.db, self.replayed, task, limited=True),
+            windows=windows.gather(self.replayed),
+            sql=show_sql(self.db, [self.study]),
+        )
+
+    def for_figure(self, needs: str | None, seed: Seed) -> report.TaskResults:
+        task = self._basics(self.labels[:1])
+        parts: dict[str, Callable[[], Any]] = {
+            "curves": lambda: self._curves(self._named_runs(task, seed)),
+            "fixed": lambda: fixed_epochs.gather(self.db, self.replayed, task),
+            "dev_sizes": lambda: self.dev_sizes(self.db),
+            "searches": lambda: searches.gather(self.db, self.replayed, task, limited=False),
+            "windows": lambda: windows.gather(self.replayed),
+        }
+        return task if needs is None else replace(task, **{needs: parts[needs]()})
+
+    def dev_sizes(self, db: duckdb.DuckDBPyConnection) -> report.DevSizes | None:
+        return dev_sizes.gather(db, self.replayed, self.thinned)
+
+    def _basics(self, baselines: list[str]) -> report.TaskResults:
+        study, record = self.study, self.study.record
+        return report.TaskResults(
+            name=study.task,
+            unit=study.unit,
+            reported=series.measure(self.db, study, "reported"),
+            selected=series.measure(self.db, study, "selected"),
+            own_measures=self._own_measures(),
+            mixture=notices.mixed_metrics(study),
+            shared_model=study.record.shared_model,
+            configs=comparisons.count_configs(self.db, study.task),
+            remarks=self.replayed.remarks,
+            dev_only=study.dev_only,
+            higher_is_better=study.higher_is_better,
+            include_unfinished=study.request.include_unfinished,
+            looks=report.looks({policy.label: policy.file.upper_bound for policy in study.request.policies}),
+            picks=self.replayed.picks,
+            comparisons={baseline: self._against(baseline) for baseline in baselines},
+            facts={
+                "Original rule": _rule(record.rule_epochs, record.rule_extend, study.unit),
+                "Development languages": record.dev_languages,
+                "Settings": record.settings,
+                "Trained with": record.versions,
+                "Data checksums": record.data,
+            },
+            thinned=self.thinned,
+        )
+
+    def _against(self, baseline: str) -> report.Comparison:
+        labels = [baseline, *(label for label in self.labels if label != baseline)]
+        summary = comparisons.summary(self.replayed, labels)
+        return report.Comparison(summary, comparisons.by_language(self.db, self.replayed, labels))
+
+    def _baselines(self) -> list[str]:
+        rows_each = self.runs["language"].n_unique() * max(1, len(self.labels) - 1)
+        baselines = self.labels[: max(1, min(MAX_BASELINES, MAX_PAIR_ROWS // rows_each))]
+        if len(baselines) < len(self.labels):
+            self.thinned.append(
+                f"Only {', '.join(baselines)} can be the baseline. For another, name it first in the command."
+            )
+        return baselines
+
+    def _own_measures(self) -> dict[str, tuple[report.Measure, report.Measure]]:
+        measures: dict[str, tuple[report.Measure, report.Measure]] = {}
+        for part, languages in self.study.parts():
+            if languages is not None:
+                own = part.within(languages)
+                measures |= dict.fromkeys(
+                    languages,
+                    (series.measure(self.db, own, "selected"), series.measure(self.db, own, "reported")),
+                )
+        return measures
+
+    def _runs_to_draw(self, task: report.TaskResults) -> pl.DataFrame:
+        if self.runs.height <= MAX_CURVES:
+            return self.runs
+        few_seeds = self.runs.group_by("language", maintain_order=True).head(MAX_SEEDS_WHEN_THINNED)
+        seeds = few_seeds["language"].value_counts().select(pl.col("count").max()).item()
+        runs = few_seeds.filter(pl.col("language").is_in(task.telling_languages(MAX_CURVES // seeds)))
+        self.thinned.append(
+            f"Curves are kept for {runs.height:,} of {self.runs.height:,} runs: the languages with the "
+            f"largest differences and a spread of the rest, with at most {MAX_SEEDS_WHEN_THINNED} seeds each."
+        )
+        return runs
+
+    def _named_runs(self, task: report.TaskResults, seed: Seed) -> pl.DataFrame:
+        """One language alone stands for its first seed, and several for all their seeds."""
+        languages = self.study.request.languages or task.telling_languages(1)
+        if len(languages) > MAX_PANELS:
+            raise ReplayError(f"That is {len(languages)} languages, and curves draws at most {MAX_PANELS}.")
+        if not self.study.request.languages and len(task.languages) > 1:
+            # In print, the figure has no title to say so.
+            self.thinned.append(f"These are the curves of {languages[0]}. `--language` chooses others.")
+        named = []
+        for language in languages:
+            runs = self.runs.filter(language=pl.lit(language))
+            if runs.is_empty():
+                raise ReplayError(f"{task.name}/{language} has no main runs.")
+            if seed not in (None, "all"):
+                if seed not in runs["seed"]:
+                    seeds = some(runs["seed"].cast(pl.String).to_list(), 20)
+                    raise ReplayError(f"{task.name}/{language} has no seed {seed}. It has: {seeds}.")
+                runs = runs.filter(seed=seed)
+            elif seed is None and len(languages) == 1 and runs.height > 1:
+                self.thinned.append(f"This is the first of {runs.height} seeds. `--seed all` draws a band.")
+                runs = runs.head(1)
+            named.append(runs)
+        return pl.concat(named)
+
+    def _curves(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """For each language and seed, the curves of the configs that the policies chose."""
+        keys = ["language", "seed"]
+        chosen = self.replayed.picks.select(*keys, "run_id", "config").drop_nulls("run_id")
+        chosen = chosen.unique(maintain_order=True).filter(
+            pl.int_range(pl.len()).over(keys) < MAX_CONFIGS_DRAWN
+        )
+        runs = runs.join(chosen, on=keys, how="left", maintain_order="left_right")
+        run_ids = runs["run_id"].drop_nulls().to_list()
+        wanted = f"FROM score_values WHERE run_id IN (SELECT unnest({run_ids}::BIGINT[]))"
+        selected, reported = (series.condition(self.study, which) for which in ("selected", "reported"))
+        points = pl.DataFrame(
+            self.db.sql(
+                f"""SELECT run_id::BIGINT AS run_id, epoch, selected, reported
+                    FROM (SELECT run_id, epoch, value AS selected {wanted} AND {selected})
+                    FULL JOIN (SELECT run_id, epoch, value AS reported {wanted} AND {reported})
+                    USING (run_id, epoch)
+                    ORDER BY run_id, epoch"""
+            )
+        )
+        limit = max(MIN_POINTS_PER_CURVE, MAX_CURVE_POINTS // runs.height)
+        if points.select((pl.len().over("run_id") > limit).any()).item():
+            points = self._fewer_points(points, limit)
+        return runs.join(points, on="run_id", how="left", maintain_order="left_right")
+
+    def _fewer_points(self, points: pl.DataFrame, limit: int) -> pl.DataFrame:
+        self.thinned.append(
+            f"Long curves are drawn through about {limit:,} evenly spaced points and every pick."
+        )
+        picked = self.replayed.picks.select("run_id", "epoch", picked=True).unique()
+        kept = pl.col("picked").is_not_null()
+        for scores in (pl.col("selected"), pl.col("reported")):
+            place, count = scores.cum_count(), scores.count()
+            spaced = ((place - 1) % (count / limit).ceil() == 0) | (place == count)
+            finite = scores.is_finite().forward_fill()
+            turns = (finite != finite.shift()).fill_null(False)
+            kept |= scores.is_not_null() & (spaced | turns).over("run_id")
+        return points.join(picked, on=["run_id", "epoch"], how="left", maintain_order="left").filter(kept)
+
+
+def _rule(budget: int | None, extend: int | None, unit: str) -> str:
+    if budget is None:
+        return "None: devset sees the whole curve."
+    more = f", then {extend} more for as long as the best one is fewer than {extend} back" if extend else ""
+    return f"Train {budget} {unit}s{more}."

@@ -1,0 +1,1 @@
+"""The recorder, and what the callbacks share. Users import those from `warehouse.callbacks`."""

@@ -1,0 +1,1 @@
+"""Journals, checkpoint files and locks: the truth, of which the database is an index."""
