@@ -52,7 +52,7 @@ def carry_over(db: duckdb.DuckDBPyConnection, root: Path) -> dict[Path, int]:
     Returns the damaged journals whose runs were taken from it, with the number of their sound bytes.
     """
     # The column was renamed in format 3.
-    loaded = dict(db.execute("SELECT path, COLUMNS('_bytes$') FROM old.journals").fetchall())
+    loaded = dict(db.execute("SELECT path, COLUMNS('(fol|loa)ded_bytes') FROM old.journals").fetchall())
     for task, record in read_tasks(db, "old.tasks").items():
         journal = task_folder(root, task) / TASK_JOURNAL
         start = loaded.get(journal.relative_to(root).as_posix(), 0)
