@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 import replay
-from benchmarks.averaging_study import DEVELOPMENT, TASK, averaging_tables, grid, page
-from benchmarks.pages import interval, percent, points
+from studies.averaging import DEVELOPMENT, TASK, averaging_tables, grid, page
+from studies.pages import interval, percent, points
 from warehouse.errors import ReplayError
 
 from .docs import blocks
@@ -16,10 +16,10 @@ LANGUAGES = 103
 
 def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figures(root, monkeypatch):
     documented = page.PAGE.read_text(encoding="utf-8")
-    assert page.rewritten(root) == documented, "run: python -m benchmarks.averaging_study"
+    assert page.rewritten(root) == documented, "run: python -m studies.averaging"
 
     monkeypatch.setenv("REPLAY_WAREHOUSE", str(root))
-    [code] = [text for _, language, text in blocks(page.PAGE.name) if language == "python"]
+    [code] = [text for _, language, text in blocks(page.PAGE) if language == "python"]
     exec(code, scope := {})
     assert len(scope["others"]) == LANGUAGES - len(DEVELOPMENT)
     rows = {row["Policy"]: row for row in averaging_tables.beside_devset(root)}
@@ -45,7 +45,7 @@ def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figure
 
 
 def test_the_pages_commands_answer_for_every_language_without_torch_or_weights(tmp_path):
-    shell = "".join(text for _, language, text in blocks(page.PAGE.name) if language == "sh")
+    shell = "".join(text for _, language, text in blocks(page.PAGE) if language == "sh")
     rows = []
     for arguments in (shlex.split(line)[1:] for line in shell.splitlines() if line.startswith("replay ")):
         as_json = ["--format", "json"] * (arguments[0] == "compare")

@@ -1,15 +1,14 @@
 import polars as pl
 
 import replay
-from benchmarks.replication import page
+from studies.replication import page
+from warehouse.importing import BUNDLED
 
 
 def test_the_documented_figures_come_from_the_shipped_curves(root):
     documented = {path: path.read_text(encoding="utf-8") for path in page.PAGES}
     assert len(documented) == 2
-    assert page.rewritten(root) == documented, "run: python -m benchmarks.replication"
+    assert page.rewritten(root) == documented, "run: python -m studies.replication"
     picks = replay.pick("devset", "devlang", warehouse=root)
     assert picks.filter(pl.col("status").is_in(["censored", "exhausted"]) | ~pl.col("finished")).is_empty()
-    assert (
-        sum(path.stat().st_size for path in page.PAGES[0].parents[1].glob("warehouse/bundled/*")) < 8_000_000
-    )
+    assert 0 < sum(path.stat().st_size for path in BUNDLED.iterdir()) < 8_000_000

@@ -12,7 +12,7 @@ from .helpers import curve, write
     [
         ("importing.md", "warehouse", [0.41, 0.58, 0.56]),
         ("recording.md", "warehouse", [0.41, 0.58, 0.75]),
-        ("exporting.md", "merged", [0.41, 0.58]),
+        ("warehouse.md#exporting-and-merging", "merged", [0.41, 0.58]),
     ],
 )
 def test_the_examples_run(page, warehouse, dev, cli, root, tmp_path, monkeypatch):

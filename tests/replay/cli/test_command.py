@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 import typer
@@ -13,8 +12,8 @@ import typer
 import replay
 from replay.cli.main import app
 
-PROJECT = Path(__file__).parents[3]
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+from ...docs import PAGES, PROJECT
+
 COMMANDS = typer.main.get_command(app).commands
 LOG = "language,epoch,dev_accuracy,test_accuracy\naa,1,.2,.3\naa,2,.1,.4\nbb,1,.1,.5\nbb,2,.3,.6\n"
 
@@ -43,21 +42,11 @@ def without(modules, *arguments, cwd=None):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_option_is_documented(name):
-    manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "CHANGELOG.md")
     assert f"replay {name}" in manual
     assert f"replay {name}" in COMMANDS[name].help
     options = [parameter.opts for parameter in COMMANDS[name].params if parameter.opts[0].startswith("-")]
     assert [names for names in options if not any(re.search(rf"{n}\b", manual) for n in names)] == []
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manuals_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
 
 
 def test_the_demo_learns_and_ends_with_a_comparison_that_fits_a_terminal(tmp_path):

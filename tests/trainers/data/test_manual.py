@@ -1,16 +1,16 @@
-"""The pages on tasks, held to the code."""
+"""The page on tasks, held to the code."""
 
 import re
 import shlex
 from pathlib import Path
 
+from tests.docs import text_of
 from tests.trainers.models.cipher import examples
 from trainers.models.settings import SETTINGS
 from trainers.spec import DataFormat, Files, TaskSpec
 
-DOCS = Path(__file__).parents[3] / "docs"
-OWN_TASK = (DOCS / "own-task.md").read_text(encoding="utf-8")
-TASKS = (DOCS / "tasks.md").read_text(encoding="utf-8")
+OWN_TASK = text_of("tasks.md#a-task-of-your-own")
+TASKS = text_of("tasks.md")
 
 
 def block(language):
@@ -41,7 +41,7 @@ def test_the_example_runs_and_learns(cli, tmp_path, monkeypatch):
 def test_every_key_of_a_spec_is_documented():
     keys = {*TaskSpec.model_fields, *Files.model_fields, *DataFormat.model_fields}
     documented = re.findall(r"^\| `(\w+)` \|", OWN_TASK, re.MULTILINE)
-    tables = re.findall(r"^## `\[(\w+)\]`", OWN_TASK, re.MULTILINE)
+    tables = re.findall(r"^### `\[(\w+)\]`", OWN_TASK, re.MULTILINE)
     assert keys <= {*documented, *tables}
 
 

@@ -1,4 +1,4 @@
-"""Writing results into the manual: each `<!-- NAME -->` block of a page gets the table of that name."""
+"""Writing results into a study's page: each `<!-- NAME -->` block gets the table of that name."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,7 +9,6 @@ import polars as pl
 from analysis import statistics
 from analysis.tables.formats import render
 
-DOCS = Path(__file__).parents[1] / "docs"
 _BLOCK = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", re.DOTALL)
 
 Row = dict[str, str | int]

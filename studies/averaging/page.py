@@ -5,10 +5,10 @@ from pathlib import Path
 import replay
 from warehouse.importing import BUNDLED_STUDIES
 
-from ..pages import DOCS, filled
+from ..pages import filled
 from . import averaging_tables, seed_tables, tuning_tables
 
-PAGE = DOCS / "averaging-study.md"
+PAGE = Path(__file__).with_name("README.md")
 TABLES = {
     "runs": averaging_tables.runs,
     "beside-devset": averaging_tables.beside_devset,

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import warehouse
 
-from ..pages import DOCS, filled
+from ..pages import filled
 from . import beyond, gap, paper
 
-PAGES = sorted(DOCS.glob("replication*.md"))
+PAGES = sorted(Path(__file__).parent.glob("*.md"))
 TABLES = {
     "runs": paper.runs,
     "counts": paper.counts,

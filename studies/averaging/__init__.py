@@ -1,4 +1,4 @@
-"""The study of docs/averaging-study.md: its fixed choices, its sweeps, and the tables of its page."""
+"""The study in README.md: its fixed choices, its sweeps, and the tables of its page."""
 
 from pathlib import Path
 
