@@ -29,3 +29,5 @@ class Dataset:
     test: list[Example]
     # The splits that a limit has cut, and how many examples their files have, in words.
     cut_from: dict[str, str] = field(default_factory=dict, compare=False)
+    # With `header = true`, the column names that the files began with, joined by tabs.
+    headers: list[str] = field(default_factory=list, compare=False)

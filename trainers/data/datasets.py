@@ -12,7 +12,7 @@ from warehouse.errors import ReplayError
 from ..examples import Dataset, Example, Source, Symbols
 from ..spec import DataFormat, TaskSpec
 from .readers import read_rows, shared_headers
-from .readers.headings import Names
+from .readers.headings import Names, forms_of_headers
 from .readers.locate import languages_in, split_files
 from .readers.preparation import prepare_rows
 from .readers.rows import Row, Skipped
@@ -63,15 +63,15 @@ def load_dataset(spec: TaskSpec, data_dir: Path, language: str) -> Dataset:
     cut_from = {split: f"{size:,}" for split, size in sizes.items() if size > len(kept[split])}
     if unread == _COUNTED_ROWS:
         cut_from["train"] += " or more"
-    return Dataset(**kept, cut_from=cut_from)
+    return Dataset(**kept, cut_from=cut_from, headers=sorted(map("\t".join, headers)))
 
 
-def read_examples(spec: TaskSpec, path: Path) -> list[Example]:
-    """A whole file, read as the task reads a test set."""
-    return _evaluation_set(spec.data, [path])
+def read_examples(spec: TaskSpec, path: Path, headers: Iterable[str] = ()) -> list[Example]:
+    """A whole file, read as the task reads a test set. `headers` are those of its `Dataset`."""
+    return _evaluation_set(spec.data, [path], forms_of_headers(headers, spec.data, need_target=True))
 
 
-def read_sources(spec: TaskSpec, path: Path) -> list[Source]:
+def read_sources(spec: TaskSpec, path: Path, headers: Iterable[str] = ()) -> list[Source]:
     """One source for each line that has one, in order, with or without the answer column.
 
     Nothing is merged, and the rows that training leaves out, such as punctuation, are kept.
@@ -79,7 +79,9 @@ def read_sources(spec: TaskSpec, path: Path) -> list[Source]:
     data = spec.data
     sources: list[Source] = []
     skipped: list[Skipped] = []
-    for row in prepare_rows(read_rows(path, data, need_target=False), data.preparation, keep_all=True):
+    own_headers = forms_of_headers(headers, data, need_target=False)
+    rows = read_rows(path, data, need_target=False, own_headers=own_headers)
+    for row in prepare_rows(rows, data.preparation, keep_all=True):
         if isinstance(row, Skipped):
             skipped.append(row)
         elif gap := _gap(data, row, need_target=False):
@@ -90,9 +92,7 @@ def read_sources(spec: TaskSpec, path: Path) -> list[Source]:
     return sources
 
 
-def _evaluation_set(
-    data: DataFormat, paths: Iterable[Path], headers: Collection[Names] = ()
-) -> list[Example]:
+def _evaluation_set(data: DataFormat, paths: Iterable[Path], headers: Collection[Names]) -> list[Example]:
     pairs = [pair for path in paths for pair in _read_pairs(data, path, _rows(data, path, headers))]
     if not data.several_answers:
         return pairs

@@ -57,14 +57,15 @@ def load_checkout(folder: Path, device: str = "cpu") -> tuple[Blueprint, Model[A
 
 def predict(spec: TaskSpec, model: Model[Any, Any], path: Path) -> list[tuple[str, str]]:
     """Source and prediction for each row of a file, spelled as in the `predictions` view."""
-    return _predict(spec, model, read_sources(spec, path))
+    return _predict(spec, model, read_sources(spec, path, model.vocabulary.get("headers", ())))
 
 
 def predict_each(
     blueprint: Blueprint, weight_sets: Iterable[Weights], path: Path, device: str = "cpu"
 ) -> list[list[tuple[str, str]]]:
     """`predict` with each set of weights in turn."""
-    sources, model, each = read_sources(blueprint.spec, path), blueprint.build(device).eval(), []
+    sources = read_sources(blueprint.spec, path, blueprint.vocabulary.get("headers", ()))
+    model, each = blueprint.build(device).eval(), []
     for weights in weight_sets:
         load_weights(model, weights)
         each.append(_predict(blueprint.spec, model, sources))

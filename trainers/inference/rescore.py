@@ -118,7 +118,8 @@ def _plan(
         history = RunHistory.read(run_folder(root, key))
         blueprint = Blueprint.of_run(key, history)
         if key.language not in examples:
-            examples[key.language] = read_examples(blueprint.spec, files[key.language])
+            headers = blueprint.vocabulary.get("headers", ())
+            examples[key.language] = read_examples(blueprint.spec, files[key.language], headers)
         job = _Job(root, key, split, examples[key.language], device)
         if split in history.examples:
             _refuse_other_data(job, history, Scorer(blueprint.build(), blueprint.spec, {split: job.examples}))

@@ -21,7 +21,11 @@ class Trainer:
     def __init__(self, spec: TaskSpec, dataset: Dataset, key: RunKey, device: str = "cpu") -> None:
         self._spec, self._key = spec, key
         keep_freed_memory()
-        self.blueprint = Blueprint(spec, model_class(spec.model).build_vocabulary(dataset.train))
+        vocabulary = model_class(spec.model).build_vocabulary(dataset.train)
+        if dataset.headers:
+            # Here they go wherever the model does, so that `predict` and `rescore` know such a header.
+            vocabulary["headers"] = dataset.headers
+        self.blueprint = Blueprint(spec, vocabulary)
         self._seed(epoch=0)
         self.model = self.blueprint.build(device)
         self._items = self.model.training_items(dataset.train)

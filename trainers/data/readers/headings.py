@@ -1,6 +1,6 @@
 """Telling a table's title and header from its examples. Where a row could be either, the file is refused."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +32,21 @@ class Top(NamedTuple):
 
 def names(cells: Sequence[str]) -> Names:
     return tuple(cell.lower() for cell in cells[: filled(cells)])
+
+
+def forms_of_headers(headers: Iterable[str], data: DataFormat, need_target: bool) -> set[Names]:
+    """A model's headers as a new file may have them: with or without the columns that it need not have."""
+    forms = set()
+    for header in headers:
+        named = list(zip(data.columns, header.split("\t"), strict=False))
+        forms.add(names(header.split("\t")))
+        for absent in (None,) if need_target else (None, "target"):
+            kept = [(role, name) for role, name in named if role != absent]
+            forms.add(names([name for _, name in kept]))
+            while kept and kept[-1][0] == "ignore":
+                kept.pop()
+                forms.add(names([name for _, name in kept]))
+    return forms
 
 
 def find_top(
