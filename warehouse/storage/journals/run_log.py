@@ -184,7 +184,7 @@ class RunLog:
         directions = dict(higher_is_better or {})
         self._append(
             "start",
-            key=self.key if self.key.config else self.key[:-1],  # As format 1 has it, where it can.
+            key=self.key,
             origin=origin,
             provenance=provenance,
             unit=unit,
