@@ -115,7 +115,10 @@ class _Cluster:
 
 
 class _LocalPool(Executor):
-    """Worker processes that die one at a time: in a shared ProcessPoolExecutor, one death fails every run."""
+    """Worker processes that die one at a time: in a shared ProcessPoolExecutor, one death fails every run.
+
+    So it does in loky's, whose workers also outlive a parent that is killed.
+    """
 
     def __init__(self, size: int) -> None:
         self._context = multiprocessing.get_context("spawn")

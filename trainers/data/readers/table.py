@@ -115,6 +115,7 @@ def _check_tag_column(
 
 
 def _separator(path: Path, sample: Sequence[str], data: DataFormat, need_target: bool) -> str:
+    """By the task's number of columns. csv.Sniffer gives up on a title, or on a list of words."""
     if 2 * sum("\t" in line for line in sample) >= len(sample):
         return "\t"
 
