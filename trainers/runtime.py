@@ -38,6 +38,11 @@ def use_device(name: str) -> torch.device:
     return device
 
 
+def uses_kernels(device: torch.device) -> bool:
+    """Whether models take their compiled paths. They import those only then, so the rest needs no numba."""
+    return device.type == "cpu" and os.environ.get("REPLAY_PLAIN_TORCH", "").lower() in ("", "0", "false")
+
+
 def keep_freed_memory() -> None:
     """glibc hands large blocks back to the system, and each training step would fault them in again.
 

@@ -12,7 +12,7 @@ from warehouse.errors import DamagedFile
 from warehouse.storage import resume_state
 from warehouse.storage.journals.run_log import RunLog
 
-from ..runtime import device_name
+from ..runtime import device_name, uses_kernels
 from .job import Job
 from .trainer import Trainer
 
@@ -29,7 +29,12 @@ def train_run(job: Job) -> None:
             return  # Another sweep got here first.
         started = time.monotonic()
         trainer = Trainer(job.spec, job.dataset, job.key, job.device)
-        provenance = {"device": device_name(trainer.model.device), "torch": str(torch.__version__)}
+        device = trainer.model.device
+        provenance = {
+            "device": device_name(device),
+            "kernels": uses_kernels(device),
+            "torch": str(torch.__version__),
+        }
         searched = job.spec.settings.model_dump() if job.key.config else None
         run.start("sweep", provenance, model=trainer.blueprint.to_record(), hyperparameters=searched)
         epoch = resumed = _resume(trainer, run)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from numba.core import caching
+from replay.own.trainers.models.hard_attention import steps
 from replay.own.trainers.models.kernels.compiling import kernel
 from replay.own.trainers.models.kernels.matrices import add_product, packed
 from replay.own.trainers.models.kernels.vectors import LANES, exp, load, sigmoid, store, tanh
@@ -46,6 +47,50 @@ def test_a_product_is_right_and_no_row_depends_on_its_batch(rows, depth, columns
         product(alone[row : row + 1], left[row : row + 1].numpy(), packed(right))
     np.testing.assert_allclose(together, start.addmm(left, right), atol=1e-4)
     assert (together == alone).all()
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("out", "rows", "matrix"), [((2, 8), (3, 5), (5, 8)), ((3, 8), (3, 4), (5, 8)), ((3, 8), (3, 5), (5, 70))]
+)
+def test_a_mismatched_product_is_refused_and_writes_nothing(out, rows, matrix):
+    room = ones(10, out[1])
+    for call in (
+        lambda: product(room[: out[0]], ones(*rows), packed(torch.ones(matrix))),
+        lambda: steps.add_product(room[: out[0]], ones(*rows), ones(*matrix), False),
+        lambda: steps.add_product(room[: out[0]], ones(*rows[::-1]), ones(*matrix), True),
+    ):
+        with pytest.raises(IndexError, match="do not fit"):
+            call()
+    assert (room == 1).all()
+
+
+def test_the_kernels_are_right_at_the_vector_width_that_this_processor_lacks(tmp_path):
+    """LLVM fits vectors of any width to any processor, so only our own look at its features is changed."""
+    script = f"""
+import sys, pytest
+from unittest.mock import patch
+with patch("numba.core.config.CPU_FEATURES", {"+avx512f" * (LANES == 8)!r}):
+    from replay.own.trainers.models.kernels.instructions import LANES
+assert LANES == {24 - LANES}
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "--noconftest", *sys.argv[1:]]))
+"""
+    folder = Path(__file__).parent
+    tests = [
+        "test_kernels.py::test_exp_sigmoid_and_tanh_are_right_to_float32_and_write_no_further_than_asked",
+        "test_kernels.py::test_a_product_is_right_and_no_row_depends_on_its_batch",
+        "test_hard_attention.py::test_the_fast_gru_has_the_gradients_of_torchs",
+        # Only this model lays its arrays out by the width.
+        "test_pointer_generator.py::test_loss_and_every_gradient_equal_the_plain_version",
+        "test_pointer_generator.py::test_a_trained_or_diverged_model_decodes_as_the_plain_version_does[1]",
+    ]
+    command = [sys.executable, "-c", script, *(str(folder / test) for test in tests)]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(command, cwd=folder.parents[2], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_kernel_runs_where_no_folder_can_hold_its_cache(monkeypatch):

@@ -17,11 +17,10 @@ from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ...examples import Example, Source, Symbols
+from ...runtime import uses_kernels
 from ..base import Model, Vocabulary, chunks, steps_per_check
 from ..settings import HardAttentionSettings
 from .aligner import align
-from .layers import cross_entropy, gradient, gru, linear, values
-from .steps import add_rows
 
 logger = logging.getLogger(__name__)
 
@@ -129,11 +128,14 @@ class HardAttention(Model[HardAttentionSettings, Item]):
 
     def backward(self, batch: Sequence[Item]) -> torch.Tensor | float:
         small = len(batch) * self.settings.hidden_size**2 <= _LARGEST_COMPILED_STEP
-        if small and self.settings.cell == "gru" and batch[0].source.is_cpu:
+        if small and self.settings.cell == "gru" and uses_kernels(batch[0].source.device):
             return self._compiled_backward(batch)
         return super().backward(batch)
 
     def _compiled_backward(self, batch: Sequence[Item]) -> float:
+        from .layers import cross_entropy, gradient, gru, linear, values
+        from .steps import add_rows
+
         symbols, steps = [item.source.shape[1] for item in batch], [item.actions.shape[0] for item in batch]
         sources, actions, previous, places, from_end, shares = (part.numpy() for part in _joined(batch))
         source_table, action_table = self.source_embedding.weight, self.action_embedding.weight

@@ -2,13 +2,22 @@
 
 import numpy as np
 
-from ..kernels.compiling import kernel
+from ..kernels.bounds import require, require_row
+from ..kernels.compiling import kernel, part
 from ..kernels.vectors import LANES, load, sigmoid, store, tanh
 
 
 @kernel
 def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray, transpose: bool) -> None:
     """out += left @ right, or left.T @ right. These matrices are too small to be worth packing."""
+    height, depth = left.shape[::-1] if transpose else left.shape
+    require(len(out) == height and len(right) == depth and out.shape[1] == right.shape[1])
+    _add_product(out, left, right, transpose)
+
+
+@part
+def _add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray, transpose: bool) -> None:
+    """Its callers check the shapes, the GRU once for all its steps."""
     depth, size = right.shape
     for a in range(0, len(out), 4):
         # Four rows share each load. Past the end, the last row is worked out again.
@@ -36,10 +45,24 @@ def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray, transpose:
 def add_rows(out: np.ndarray, numbers: np.ndarray, rows: np.ndarray, column: int) -> None:
     """Add each of `rows`, from this column on, to the row of `out` that its number names."""
     size = out.shape[1]
+    require(len(numbers) == len(rows) and 0 <= column <= rows.shape[1] - size)
     for row in range(len(rows)):
+        require_row(out, numbers[row], size)
         for at in range(0, size, LANES):
             added = load(out, numbers[row], at, size - at) + load(rows, row, column + at, size - at)
             store(out, numbers[row], at, size - at, added)
+
+
+@part
+def _check_gru(
+    gates: np.ndarray, from_state: np.ndarray, lengths: np.ndarray, earlier: np.ndarray, states: np.ndarray
+) -> None:
+    rows, size = states.shape
+    require(len(gates) == len(from_state) == len(earlier) == rows)
+    require(gates.shape[1] == from_state.shape[1] == 3 * size and earlier.shape[1] == size)
+    for sequence in range(len(lengths)):
+        require(0 <= lengths[sequence] <= rows)
+        rows -= lengths[sequence]
 
 
 @kernel
@@ -52,10 +75,12 @@ def gru_forward(
     states: np.ndarray,  # [N, H], filled
 ) -> None:
     size, end = states.shape[1], 0
+    _check_gru(gates, from_state, lengths, earlier, states)
+    require(len(transposed) == size and transposed.shape[1] == 3 * size)
     for sequence in range(len(lengths)):
         start, end = end, end + lengths[sequence]
         for row in range(start, end):
-            add_product(from_state[row : row + 1], earlier[row : row + 1], transposed, np.bool_(False))
+            _add_product(from_state[row : row + 1], earlier[row : row + 1], transposed, np.bool_(False))
             for at in range(0, size, LANES):
                 count, second, third = size - at, size + at, 2 * size + at
                 reset = sigmoid(load(gates, row, at, count) + load(from_state, row, at, count))
@@ -80,6 +105,8 @@ def gru_backward(
     d_states: np.ndarray,  # [N, H], to which the gradient from later steps is added
 ) -> None:
     size, end = earlier.shape[1], 0
+    _check_gru(gates, from_state, lengths, earlier, d_states)
+    require(len(weight) == 3 * size and weight.shape[1] == size)
     for sequence in range(len(lengths)):
         start, end = end, end + lengths[sequence]
         for row in range(end - 1, start - 1, -1):
@@ -100,4 +127,4 @@ def gru_backward(
                 if row > start:
                     store(d_states, row - 1, at, count, load(d_states, row - 1, at, count) + d_state * update)
             if row > start:
-                add_product(d_states[row - 1 : row], from_state[row : row + 1], weight, np.bool_(False))
+                _add_product(d_states[row - 1 : row], from_state[row : row + 1], weight, np.bool_(False))

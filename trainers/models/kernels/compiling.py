@@ -1,6 +1,7 @@
 """Compiling Python functions with numba, on first use, and keeping the result on disk.
 
-Compiled code checks no bounds and allocates nothing: the caller hands in every array.
+Compiled code allocates nothing: the caller hands in every array. numba checks no index, so each function
+first checks what it will touch, with `bounds`.
 """
 
 import hashlib

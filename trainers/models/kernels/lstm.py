@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .bounds import require_row
 from .compiling import part
 from .vectors import LANES, load, sigmoid, store, tanh
 
@@ -12,6 +13,10 @@ def cell_forward(
 ) -> None:
     """Write the state `node` that follows `parent`. The row's gates [4H] are left activated."""
     size = cells.shape[1]
+    require_row(gates, row, 4 * size)
+    require_row(hidden, node, size)
+    require_row(cells, parent, size)
+    require_row(cells, node, size)
     for at in range(0, size, LANES):
         count = size - at
         enter = sigmoid(load(gates, row, at, count))
@@ -39,6 +44,12 @@ def cell_backward(
 ) -> None:
     """From the gradients of the state `node`, write those of its gates and add to its parent cell's."""
     size = cells.shape[1]
+    require_row(gates, node, 4 * size)
+    require_row(gate_grads, node, 4 * size)
+    require_row(hidden_grads, node, size)
+    for state in (parent, node):
+        require_row(cells, state, size)
+        require_row(cell_grads, state, size)
     for at in range(0, size, LANES):
         count = size - at
         enter, forget = load(gates, node, at, count), load(gates, node, size + at, count)

@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .bounds import require, require_row
 from .compiling import part
 from .instructions import (
     HAS_AVX512,
@@ -83,7 +84,10 @@ _tall_block, _short_block, _one_row = _block(_TALL), _block(3), _block(1)
 @part
 def add_product(out: np.ndarray, rows: np.ndarray, panels: np.ndarray) -> None:
     """out[:, :N] += rows[:, :K] @ matrix. Either array may have more columns."""
-    for index in range(len(panels)):
+    count, depth, width = panels.shape
+    require(len(out) == len(rows) and rows.shape[1] >= depth)
+    require(width == _PANEL and out.shape[1] > (count - 1) * _PANEL)
+    for index in range(count):
         panel, column, first = panels[index], index * _PANEL, 0
         while first + _TALL <= len(rows):
             _tall_block(out, rows, first, panel, column)
@@ -98,6 +102,8 @@ def add_product(out: np.ndarray, rows: np.ndarray, panels: np.ndarray) -> None:
 @part
 def copy_row(out: np.ndarray, to: int, source: np.ndarray, row: int) -> None:
     size = source.shape[1]
+    require_row(source, row, size)
+    require_row(out, to, size)
     for at in range(0, size, LANES):
         store(out, to, at, size - at, load(source, row, at, size - at))
 
@@ -105,5 +111,6 @@ def copy_row(out: np.ndarray, to: int, source: np.ndarray, row: int) -> None:
 @part
 def clear_row(out: np.ndarray, row: int) -> None:
     size = out.shape[1]
+    require_row(out, row, size)
     for at in range(0, size, LANES):
         store(out, row, at, size - at, spread(0))

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from .bounds import require_row
 from .compiling import part
 from .vectors import LANES, exp, load, spread, store, total
 
 
 @part
 def softmax(scores: np.ndarray, row: int, size: int) -> None:
+    require_row(scores, row, max(size, 1))
     largest = scores[row, 0]
     for at in range(1, size):
         largest = max(largest, scores[row, at])

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .bounds import require_row
 from .compiling import kernel
 from .lstm import cell_forward
 from .matrices import add_product, copy_row, packed, zeros
@@ -30,6 +31,7 @@ def _read(
     for group in range(len(groups) - 1):
         start, size = groups[group], groups[group + 1] - groups[group]
         for row in range(size):
+            require_row(nodes, start + row, 2)
             copy_row(before, row, hidden, nodes[start + row, 0])
             copy_row(gates, row, table, nodes[start + row, 1])
         add_product(gates[:size], before[:size], weight)

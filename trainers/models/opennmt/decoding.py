@@ -5,17 +5,19 @@ B is the number of sources in a bucket, S their length, and H the hidden size.
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...runtime import uses_kernels
 from ..base import chunks, steps_per_check
-from ..kernels.trie import Trie, TrieReader
 from .network import END, MAX_OUTPUT_LENGTH, PADDING, START
-from .steps import lstm
+
+if TYPE_CHECKING:
+    from ..kernels.trie import Trie
 
 _CPU_BUCKET_ROWS = 256
 _ACCELERATOR_BUCKET_ROWS = 2048
@@ -28,8 +30,8 @@ class Bucket(NamedTuple):
     numbers: list[int]  # each row's place among all sources
     symbols: Tensor  # [B, S, 1]
     lengths: Tensor | None  # [B], on the host; None when nothing is padded
-    # On the CPU, when nothing is padded: for each direction, a trie and the rows' nodes in it [B, S].
-    tries: list[tuple[Trie, np.ndarray]]
+    # For the kernels, when nothing is padded: for each direction, a trie and the rows' nodes in it [B, S].
+    tries: list[tuple["Trie", np.ndarray]]
 
 
 class Prepared(NamedTuple):
@@ -63,8 +65,11 @@ def _buckets(sources: Sequence[list[int]], numbers: list[int], device: torch.dev
         longest = max(lengths)
         rows = [sources[number] + [PADDING] * (longest - len(sources[number])) for number in chunk]
         padded = min(lengths) < longest
-        ways = (1, -1) if device.type == "cpu" and not padded else ()
-        tries = [Trie([row[::way] for row in rows]) for way in ways]
+        tries = []
+        if uses_kernels(device) and not padded:
+            from ..kernels.trie import Trie
+
+            tries = [Trie([row[::way] for row in rows]) for way in (1, -1)]
         yield Bucket(
             list(chunk),
             torch.tensor(rows)[..., None],
@@ -83,8 +88,11 @@ class _Decoder:
         from_context, from_state = decoder.attn.linear_out.weight.split(size, dim=1)
         self.device = embeddings.device
         self._encoder, self._generator = network.encoder, network.generator
-        directions = network.encoder.rnn.all_weights if self.device.type == "cpu" else []
-        self._readers = [TrieReader(network.encoder.embeddings.word_lut.weight, way) for way in directions]
+        if uses_kernels(self.device):
+            from ..kernels.trie import TrieReader
+
+            table = network.encoder.embeddings.word_lut.weight
+            self._readers = [TrieReader(table, way) for way in network.encoder.rnn.all_weights]
         self._gates_of_symbol = F.linear(
             embeddings, from_symbol, cell.bias_ih + cell.bias_hh
         )  # [symbols, 4H]
@@ -105,7 +113,7 @@ class _Decoder:
         rows = torch.arange(len(symbols), device=self.device)
         previous, ended = torch.full_like(rows, START), torch.zeros_like(rows, dtype=torch.bool)
         interval = steps_per_check(self.device)
-        lstm_step = _compiled_lstm_step if cell.is_cpu else _lstm_step
+        lstm_step = _compiled_lstm_step if uses_kernels(self.device) else _lstm_step
         fed = hidden  # Not read at the first step, where OpenNMT feeds zeros.
         for step in range(steps):
             gates = self._gates_of_symbol.index_select(0, previous).addmm_(hidden, self._gates_of_state)
@@ -148,6 +156,8 @@ def _lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
 
 def _compiled_lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """The same on the CPU. Both arguments are overwritten."""
+    from .steps import lstm
+
     hidden = torch.empty_like(cell)
     lstm(gates.numpy(), hidden.numpy(), cell.numpy(), 0, 0, len(cell))
     return hidden, cell

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 from ...examples import Example, Source, Symbols
+from ...runtime import uses_kernels
 from ..base import Model, Vocabulary
 from ..settings import OpenNmtSettings
 from . import decoding
@@ -22,10 +23,10 @@ from .network import (
     SPECIALS,
     START,
     UNKNOWN,
+    Pair,
     build_network,
     translator_checkpoint,
 )
-from .training import Pair, packed_backward
 
 
 class OpenNmt(Model[OpenNmtSettings, Pair]):
@@ -44,7 +45,11 @@ class OpenNmt(Model[OpenNmtSettings, Pair]):
         ]
 
     def backward(self, batch: Sequence[Pair]) -> torch.Tensor | float:
-        return packed_backward(self.network, batch) if self.device.type == "cpu" else super().backward(batch)
+        if not uses_kernels(self.device):
+            return super().backward(batch)
+        from .training import packed_backward
+
+        return packed_backward(self.network, batch)
 
     def loss(self, batch: Sequence[Pair]) -> torch.Tensor:
         """As `onmt_train` has it: summed over symbols, and divided by the number of examples."""

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from warehouse.errors import ReplayError
@@ -20,6 +20,13 @@ SPECIALS = ("<unk>", "<blank>", "<s>", "</s>")
 UNKNOWN, PADDING, START, END = range(len(SPECIALS))
 # Where `onmt_translate` gives up on an output that does not end.
 MAX_OUTPUT_LENGTH = 250
+
+
+class Pair(NamedTuple):
+    """The indices of one example, without start and end symbols."""
+
+    source: list[int]
+    target: list[int]
 
 
 def build_network(settings: OpenNmtSettings, vocabulary: Vocabulary) -> Any:

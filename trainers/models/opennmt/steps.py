@@ -6,6 +6,7 @@ sequences' earlier states lie from `before` on. H is the hidden size and S the l
 
 import numpy as np
 
+from ..kernels.bounds import require, require_row
 from ..kernels.compiling import kernel, part
 from ..kernels.lstm import cell_backward, cell_forward
 from ..kernels.softmax import softmax
@@ -39,6 +40,8 @@ def lstm_backward(
 @part
 def _dot(left: np.ndarray, row: int, right: np.ndarray, other: int) -> float:
     size, sums = left.shape[1], spread(0)
+    require_row(left, row, size)
+    require_row(right, other, size)
     for at in range(0, size, LANES):
         sums += load(left, row, at, size - at) * load(right, other, at, size - at)
     return total(sums)
@@ -47,6 +50,8 @@ def _dot(left: np.ndarray, row: int, right: np.ndarray, other: int) -> float:
 @part
 def _add(out: np.ndarray, to: int, factor: float, source: np.ndarray, row: int) -> None:
     size = out.shape[1]
+    require_row(out, to, size)
+    require_row(source, row, size)
     for at in range(0, size, LANES):
         store(
             out, to, at, size - at, load(out, to, at, size - at) + factor * load(source, row, at, size - at)
@@ -65,8 +70,11 @@ def attend(
     count: int,
 ) -> None:
     size = hidden.shape[1]
+    require(count < len(bounds))
     for sequence in range(count):
         row, first, length = start + sequence, bounds[sequence], bounds[sequence + 1] - bounds[sequence]
+        require_row(attention, row, length)
+        require_row(outputs, row, size)
         for place in range(length):
             attention[row, place] = _dot(hidden, row, keys, first + place)
         softmax(attention, row, length)
@@ -94,8 +102,14 @@ def attend_backward(
     count: int,
 ) -> None:
     size = hidden.shape[1]
+    require(count < len(bounds))
     for sequence in range(count):
         row, first, length = start + sequence, bounds[sequence], bounds[sequence + 1] - bounds[sequence]
+        require_row(attention, row, length)
+        require_row(d_attention, row, length)
+        require_row(outputs, row, size)
+        require_row(dropout, row, size)
+        require_row(d_outputs, row, size)
         for at in range(0, size, LANES):
             output = load(outputs, row, at, size - at)
             slope = load(dropout, row, at, size - at) * (1 - output * output)

@@ -15,14 +15,7 @@ from torch import Tensor
 
 from . import steps
 from .layers import Backward, Weight, add_gradients, cross_entropy, embed, linear
-from .network import END, START
-
-
-class Pair(NamedTuple):
-    """The indices of one example, without start and end symbols."""
-
-    source: list[int]
-    target: list[int]
+from .network import END, START, Pair
 
 
 class _Encoded(NamedTuple):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.bounds import require, require_row
 from ..kernels.compiling import part
 from ..kernels.softmax import softmax
 from ..kernels.vectors import LANES, load, sigmoid, spread, store, tanh, total
@@ -20,10 +21,26 @@ class Memory(NamedTuple):
 
 
 @part
+def _check(
+    memory: Memory, example: int, queries: np.ndarray, row: int, weights: np.ndarray, sums: np.ndarray
+) -> None:
+    keys, values, energy, spans, query_column = memory
+    require_row(spans, example, 2)
+    first, length, size = spans[example, 0], spans[example, 1], keys.shape[1]
+    require(0 <= first <= len(keys) - length and len(keys) == len(values))
+    require(query_column >= 0 and values.shape[1] % LANES == 0)
+    require_row(energy, 0, size)
+    require_row(queries, row, query_column + size)
+    require_row(weights, row, length)
+    require_row(sums, row, values.shape[1])
+
+
+@part
 def attend(
     memory: Memory, example: int, queries: np.ndarray, row: int, weights: np.ndarray, sums: np.ndarray
 ) -> None:
     """Write the row's attention weights, and add the values that they average to its sums."""
+    _check(memory, example, queries, row, weights, sums)
     keys, values, energy, spans, query_column = memory
     first, length, size = spans[example, 0], spans[example, 1], keys.shape[1]
     for position in range(length):
@@ -61,6 +78,10 @@ def attend_backward(
     sum_grads: np.ndarray,
 ) -> None:
     """Add to `grads` and `query_grads`. `weight_grads` comes with what the weights get from elsewhere."""
+    _check(memory, example, queries, row, weights, sum_grads)
+    _check(memory, example, query_grads, row, weight_grads, sum_grads)
+    require(grads.keys.shape == memory.keys.shape and grads.values.shape == memory.values.shape)
+    require_row(grads.energy, 0, memory.keys.shape[1])
     keys, values, energy, spans, query_column = memory
     first, length, size = spans[example, 0], spans[example, 1], keys.shape[1]
     mean = np.float32(0)

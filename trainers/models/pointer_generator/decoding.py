@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..kernels.bounds import require, require_row
 from ..kernels.compiling import kernel, part
 from ..kernels.lstm import cell_forward
 from ..kernels.matrices import add_product, clear_row, copy_row, packed, zeros
@@ -66,11 +67,15 @@ def _bridge(
 ) -> None:
     """Add a product to `out` [n, H]. `last` has the states of the lemma, then of the tags, each way."""
     size = out.shape[1]
+    require(both.shape[1] == 2 * size)
     for start in range(0, len(out), len(both)):
         rows = min(len(both), len(out) - start)
         for row in range(rows):
             for side in range(2):
+                require(len(nodes[2 * side]) == len(nodes[2 * side + 1]) == len(out))
                 one, other = nodes[2 * side][start + row], nodes[2 * side + 1][start + row]
+                require_row(last[2 * side], one, size)
+                require_row(last[2 * side + 1], other, size)
                 for at in range(0, size, LANES):
                     count = size - at
                     ends = load(last[2 * side], one, at, count) + load(last[2 * side + 1], other, at, count)
@@ -90,12 +95,15 @@ def _first_states(layer: nn.Linear, last: Sequence[np.ndarray], sources: Sources
 
 @part
 def _likeliest(chances: np.ndarray, symbols: int, pointer: np.ndarray, copied: np.ndarray, row: int) -> int:
+    require_row(chances, row, max(symbols, STOP) + 1)
+    require_row(pointer, row, len(copied))
     # Every chance is divided by that of generating, which changes no order. The bound keeps it finite.
     odds = np.exp(min(-chances[row, symbols], np.float32(80)))
     softmax(chances, row, symbols)
     for symbol in range(symbols, chances.shape[1]):
         chances[row, symbol] = 0
     for position in range(len(copied)):
+        require(0 <= copied[position] < chances.shape[1])
         chances[row, copied[position]] += odds * pointer[row, position]
     # UNKNOWN and START, the numbers below STOP, are never written.
     best, largest = STOP, chances[row, STOP]
@@ -118,9 +126,12 @@ def _decode_block(
 ) -> None:
     examples, queries, attention, sums, chances = scratch
     running, step, gates = len(outputs), 0, queries.shape[1] * 2
+    require(len(copied) == len(limits) == running <= len(examples) and len(attention) == 2)
+    require(weights.symbols < min(chances.shape[1], sums.shape[1] - gates) and running <= len(chances))
     for row in range(running):
         examples[row] = row
     while running:
+        require(step < outputs.shape[1])
         for row in range(running):
             previous = outputs[examples[row], step - 1] if step else START
             copy_row(sums, row, weights.from_symbol, previous if previous < weights.symbols else UNKNOWN)

@@ -1,22 +1,26 @@
 """The pointer-generator as the training loop sees it: symbols in, symbols out."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
 from ...examples import Example, Source, Symbols
+from ...runtime import uses_kernels
 from ..base import Model, Vocabulary, sorted_symbols
 from ..settings import PointerGeneratorSettings
-from . import decoding, plain, training
+from . import plain
 from .network import RESERVED, START, STOP, UNKNOWN, Item, Network
+
+if TYPE_CHECKING:
+    from .decoding import Sources
 
 
 class Prepared(NamedTuple):
     items: list[Item]
     limits: list[int]
     alphabets: list[list[str]]
-    for_kernels: decoding.Sources | None
+    for_kernels: "Sources | None"
 
 
 class PointerGenerator(Model[PointerGeneratorSettings, Item]):
@@ -44,18 +48,26 @@ class PointerGenerator(Model[PointerGeneratorSettings, Item]):
         return plain.batch_loss(self.network, batch, self._dropout)
 
     def backward(self, batch: Sequence[Item]) -> torch.Tensor | float:
-        if self.device.type != "cpu":
+        if not uses_kernels(self.device):
             return super().backward(batch)
+        from . import training
+
         return training.backward(self.network, batch, self._dropout)
 
     def prepare(self, sources: Sequence[Source]) -> Prepared:
         items, limits = list(map(self._item, sources)), list(map(self.output_limit, sources))
-        for_kernels = decoding.Sources(items, limits) if self.device.type == "cpu" else None
+        for_kernels = None
+        if uses_kernels(self.device):
+            from .decoding import Sources
+
+            for_kernels = Sources(items, limits)
         return Prepared(items, limits, list(map(self._alphabet_of, sources)), for_kernels)
 
     @torch.inference_mode()
     def decode(self, prepared: Prepared) -> list[Symbols]:
         if prepared.for_kernels:
+            from . import decoding
+
             outputs = decoding.decode(self.network, prepared.for_kernels)
         else:
             outputs = plain.decode(self.network, prepared.items, prepared.limits)
@@ -69,7 +81,7 @@ class PointerGenerator(Model[PointerGeneratorSettings, Item]):
 
     @property
     def decodes_independently(self) -> bool:
-        return self.device.type == "cpu"
+        return uses_kernels(self.device)
 
     def output_limit(self, source: Source) -> int:
         """Ends a decoder that loops, well past the longest form that the training set suggests."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..base import chunks
+from ..kernels.bounds import require, require_row
 from ..kernels.compiling import kernel
 from ..kernels.matrices import add_product, clear_row, copy_row, packed, zeros
 from ..kernels.trie import Trie, TrieReader
@@ -63,6 +64,9 @@ def _project(
 ) -> None:
     """A position's value and key are each the sum of its two nodes' products."""
     bounds, width, size = (0, block.forward_nodes, len(block.nodes)), values.shape[1], keys.shape[1]
+    require(0 <= block.forward_nodes <= len(block.nodes) and block.places.shape[1] == 2)
+    require(len(block.places) <= min(len(keys), len(values)) and width % LANES == 0)
+    require_row(key_bias, 0, size)
     for way in range(2):
         start, end = bounds[way], bounds[way + 1]
         for row in range(start, end):
@@ -71,6 +75,8 @@ def _project(
         add_product(products[start:end], states[start:end], weights[way])
     for position in range(len(block.places)):
         one, other = block.places[position, 0], block.places[position, 1]
+        require_row(products, one, width + size)
+        require_row(products, other, width + size)
         for at in range(0, width, LANES):
             store(
                 values, position, at, LANES, load(products, one, at, LANES) + load(products, other, at, LANES)

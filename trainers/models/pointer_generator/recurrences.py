@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..kernels.bounds import require
 from ..kernels.compiling import kernel
 from ..kernels.lstm import cell_backward, cell_forward
 from ..kernels.matrices import add_product, packed, zeros
@@ -32,6 +33,7 @@ def _parents(steps: np.ndarray) -> np.ndarray:
 def _read(
     steps: np.ndarray, weight: np.ndarray, gates: np.ndarray, hidden: np.ndarray, cells: np.ndarray
 ) -> None:
+    require(steps.shape[1] == 3)
     for step in range(len(steps)):
         start, size, before = steps[step, 0], steps[step, 1], steps[step, 2]
         if step:
@@ -50,6 +52,7 @@ def _read_backward(
     hidden_grads: np.ndarray,
     cell_grads: np.ndarray,
 ) -> None:
+    require(steps.shape[1] == 3)
     for step in range(len(steps) - 1, -1, -1):
         start, size, before = steps[step, 0], steps[step, 1], steps[step, 2]
         for row in range(size):
@@ -94,6 +97,7 @@ def _write(
     hidden: np.ndarray,
     cells: np.ndarray,
 ) -> None:
+    require(steps.shape[1] == 3 and len(weights) == 2)
     for step in range(len(steps)):
         start, size, before = steps[step, 0], steps[step, 1], steps[step, 2]
         add_product(queries[start : start + size], hidden[before : before + size], to_queries)
@@ -116,6 +120,7 @@ def _write_backward(
 ) -> None:
     queries, weights, sums, _, cells = saved
     query_grads, weight_grads, sum_grads, hidden_grads, cell_grads = grads
+    require(steps.shape[1] == 3 and len(weights) == len(weight_grads) == 2)
     for step in range(len(steps) - 1, -1, -1):
         start, size, before = steps[step, 0], steps[step, 1], steps[step, 2]
         for row in range(size):
