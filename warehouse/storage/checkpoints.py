@@ -20,7 +20,6 @@ from .files import write_durably
 
 Weights = Mapping[str, np.ndarray]
 
-MODES = ("compact", "exact", "none")
 FOLDER = "checkpoints"
 # A power of two, so that a grid point is exactly a float32.
 GRID_STEPS_PER_UNIT = 2048
