@@ -1,7 +1,8 @@
-"""Bounding how much is handled at once."""
+"""Dividing items into groups."""
 
-from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -17,3 +18,10 @@ def batches(sizes: Mapping[Item, int], limit: int) -> Iterator[list[Item]]:
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

@@ -1,7 +1,7 @@
 """What an import understood and did."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal, NamedTuple, get_args
@@ -66,6 +66,7 @@ class ImportSummary:
     _left_out: dict[str, None] = field(default_factory=dict)
     _tasks: dict[str, str] = field(default_factory=dict)
     _unread: Counter[str] = field(default_factory=Counter)
+    _reasons: dict[RunKey, Sequence[str]] = field(default_factory=dict)
     next_command: str = ""
 
     def note_unread(self, names: Iterable[str]) -> None:
@@ -79,8 +80,9 @@ class ImportSummary:
     def note_task(self, task: str, description: str) -> None:
         self._tasks[task] = description
 
-    def note_run(self, key: RunKey, outcome: Outcome) -> None:
+    def note_run(self, key: RunKey, outcome: Outcome, reasons: Sequence[str] = ()) -> None:
         self._runs[outcome].append(key)
+        self._reasons[key] = reasons
 
     def note_new_combinations(self, key: RunKey) -> None:
         if key in self._runs["unchanged"]:
@@ -116,6 +118,10 @@ class ImportSummary:
             lines.append(f"  Left out (see --map): {some(list(self._left_out), _NAMES_SHOWN)}")
         if self._unread:
             lines.append(f"  Files left out: {some(list(self._unread), 6)}")
+        for outcome, keys in self._runs.items() if self.dry_run else ():
+            for key in keys:
+                lines.append(f"{key}: {'already there' if outcome == 'unchanged' else f'would be {outcome}'}")
+                lines += [f"  {reason}" for reason in self._reasons.get(key, [])]
         runs = self.runs
         for task, description in self._tasks.items():
             own = [key for key in runs if key.task == task]

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..importers.names import Vocabulary
+from ..importers.read.names import Vocabulary
 from ..recording.callback_runs import Runs
 
 try:

@@ -9,7 +9,7 @@ from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..importers.names import Vocabulary, split_and_metric
+from ..importers.read.names import Vocabulary, split_and_metric
 from ..recording.callback_runs import Runs
 
 

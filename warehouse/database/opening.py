@@ -58,6 +58,26 @@ def reading(warehouse: Location = None, *, migrate: bool = True) -> Iterator[Con
 
 
 @contextmanager
+def inspecting(root: Path, *, as_draft: bool = False) -> Iterator[Connection]:
+    """As `reading`, but nothing in the warehouse is made, locked or updated, and it need not exist.
+
+    `as_draft` gives a private copy that may be written to, and is then thrown away.
+    """
+    if changes.is_unfinished(root):
+        raise ReplayError(f"A change to {root} is not finished. Run `replay status -w {root}`, and repeat.")
+    with interruptible(), ExitStack() as stack:
+        try:
+            if not as_draft and stated_format(root) == FORMAT and (db := _if_current(root, by_content=True)):
+                yield stack.enter_context(db)
+            else:
+                yield _private_copy(root, stack, read_only=not as_draft)
+        except (duckdb.Error, connections.Unreadable) as error:
+            if not is_damage(error):
+                raise
+            raise DamagedFile(f"{root / DATABASE} is damaged. Run `replay check -w {root}`.") from None
+
+
+@contextmanager
 def changing(warehouse: Location = None) -> Iterator[tuple[Connection, Change]]:
     """Tables to write and files to stage, all stored if the block succeeds. Creates the warehouse."""
     root = locate(warehouse)
@@ -210,7 +230,9 @@ def _if_current(root: Path, by_content: bool) -> Connection | None:
     return None
 
 
-def _private_copy(root: Path, stack: ExitStack, parent: str | None = None) -> Connection:
+def _private_copy(
+    root: Path, stack: ExitStack, parent: str | None = None, *, read_only: bool = True
+) -> Connection:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="replay-copy-", dir=parent)))
     path = folder / DATABASE
     connections.copy(root / DATABASE, path)
@@ -222,7 +244,7 @@ def _private_copy(root: Path, stack: ExitStack, parent: str | None = None) -> Co
             _attach_old(db, old)
             if migration.holds_more(db, root):
                 migration.carry_over(db, root)
-    return stack.enter_context(connect(path, read_only=True))
+    return stack.enter_context(connect(path, read_only=read_only))
 
 
 def _updated(root: Path, scratch: Path, patience: float) -> Connection:

@@ -16,7 +16,7 @@ import duckdb
 
 from ..batching import batches
 from ..database import loading, repository
-from ..database.opening import reading
+from ..database.opening import inspecting, reading
 from ..database.records import read_definition, read_runs, read_tasks
 from ..errors import DamagedFile, ReplayError, RunBusy
 from ..keys import RunKey
@@ -65,16 +65,22 @@ class Merge:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             if self._sources:
-                scratch = stack.enter_context(changes.scratch(self._root))
+                dry_run = self._summary.dry_run
+                scratch = (
+                    Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                    if dry_run
+                    else stack.enter_context(changes.scratch(self._root))
+                )
                 for source in self._sources:
                     stamps = journal_stamps(source)
-                    with reading(source, migrate=False) as db:
+                    with inspecting(source) if dry_run else reading(source, migrate=False) as db:
                         if loading.left_out(db, source, stamps):
                             raise DamagedFile(f"{source} has a damaged task. Run `replay check -w {source}`.")
                         files.leave_out_overwritten(db)
                         self._offers += [self._offer(db, source, task, scratch) for task in read_tasks(db)]
                     self._summary.note_source("warehouse", {}, [])
-                stack.enter_context(task_log.declaring(self._root))
+                if not dry_run:
+                    stack.enter_context(task_log.declaring(self._root))
             self._stack = stack.pop_all()
         return self
 

@@ -1,6 +1,8 @@
-"""Reading other tools' training logs.
+"""Other tools' training logs, imported by a line of stages. Each returns a value, and changes none.
 
-`paths` finds the files, one of `formats` makes a `table` of each, `names` and `cells` say what it holds,
-`runs` splits it, `configs` and `languages` complete the runs' labels, `curves` settles each run's history,
-`twins` sees that it is not stored under other labels, and `store` writes it. `logs` calls them in turn.
+read/     files -> logs, by one of read/formats/
+runs/     logs -> runs: which logs are resumes or copies of one run
+labels/   runs -> their task, language, seed, phase and config, as `precedence` settles them
+plan      runs and what is stored -> what will be written, and why. Its steps are in planning/.
+write     the plan -> the database
 """

@@ -5,6 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+Series = tuple[str, str]  # split, metric
+# Scores of weights that the log ties to no epoch are kept under a split with this prefix.
+FINAL = "final_"
+
+
+def is_evaluation(series: Series) -> bool:
+    return series[0] != "train" and not series[0].startswith(FINAL)
+
+
+def can_lead(series: Series) -> bool:
+    return series[0] != "test" and not series[0].startswith(FINAL)
+
 
 class Points(NamedTuple):
     """One series in the order of its log. An epoch or step that the log does not give is NaN."""
@@ -46,3 +58,16 @@ def with_epochs(points: Points, stated: Points) -> Points:
     if len(fitting) != 1 or (previous == following).any():
         return points
     return points._replace(epoch=fitting[0])
+
+
+def once_an_epoch(points: Points) -> bool:
+    if math.isnan(points.step[0]) or np.isnan(points.step).any():
+        return True
+    order = np.argsort(points.epoch, kind="stable")
+    return not ((np.diff(points.epoch[order]) == 0) & (np.diff(points.step[order]) != 0)).any()
+
+
+def surviving(order: np.ndarray) -> np.ndarray:
+    """The points that no later line went back to, or back before."""
+    earliest_later = np.minimum.accumulate(np.append(order[1:], np.inf)[::-1])[::-1]
+    return np.flatnonzero(order < earliest_later)

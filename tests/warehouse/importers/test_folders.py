@@ -11,7 +11,7 @@ import replay
 from warehouse import import_logs
 from warehouse.directions import known_direction
 from warehouse.errors import ReplayError
-from warehouse.importers import schedules, splitting
+from warehouse.importers.read import schedules, splitting
 from warehouse.importers.points import Points, with_epochs
 
 from ..helpers import curve, query, write

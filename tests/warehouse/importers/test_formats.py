@@ -4,7 +4,7 @@ import pytest
 
 from warehouse import import_logs
 from warehouse.errors import ReplayError
-from warehouse.importers import formats
+from warehouse.importers.read import formats
 
 from ..helpers import query, write
 

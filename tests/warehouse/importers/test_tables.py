@@ -7,7 +7,7 @@ import pytest
 from warehouse import import_logs
 from warehouse.directions import known_direction
 from warehouse.errors import ReplayError
-from warehouse.importers.formats import csv_table
+from warehouse.importers.read.formats import csv_table
 
 from ..helpers import all_scores, curve, query, write
 

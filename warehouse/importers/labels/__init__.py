@@ -1,0 +1,1 @@
+"""The labels that no single file settles."""

@@ -1,0 +1,1 @@
+"""Reading files into logs. Only this stage knows of particular libraries."""

@@ -1,0 +1,164 @@
+"""Reading the hyperparameters that a tool saved beside a run's log. Nothing in such a file is ever run."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import yaml
+
+from ..log import Notices
+from .names import plain
+from .paths import run_folders
+
+FILES = ("hparams.json", "hparams.yaml", "hparams.yml", "params.json")
+LARGEST_BYTES = 1_000_000
+# A few lines of YAML aliases can stand for billions of values.
+MOST_VALUES = 10_000
+
+_SEED = re.compile(r"(.*_)?(seed|seed_everything|random_state)")
+# What differs between two runs of one config: where and when they ran, and what they were called.
+_BOOKKEEPING = re.compile(
+    r"name|id|version|run|trial|experiment|exp|group|project|tags|notes?|comment|description|out"
+    r"|(.*_)?(run|exp|experiment|trial|job|logger|sweep|study)_(name|id|dir|path|tag|number|index|idx)"
+    r"|(.*_)?(out|output|save|log|logs|logging|root|work|cache|results?|ckpt|checkpoints?|tensorboard)"
+    r"_?(dir|path|folder|file)|output|dirpath|resume(_from.*)?|(.*_)?(wandb|slurm|git)(_.*)?"
+    r"|(.*_)?(timestamp|date|datetime|created_at|start_time|hostname|host|pid|port|uuid)|time"
+    r"|(.*_)?(?<!per_)(gpus?|gpu_ids?|devices?|(local|global|node)_rank|num_workers)"
+)
+_TIMESTAMP = re.compile(r"20\d\d-?[01]\d-?[0-3]\d[T_ -][0-2]\d[:_-]?[0-5]\d")
+
+Values = dict[str, Any]  # `optimizer.lr` -> 0.01
+
+
+class Saved(NamedTuple):
+    values: Values
+    seed: int | None
+
+
+class _Described(Protocol):
+    @property
+    def hyperparameters(self) -> Values | None: ...
+
+
+class _InertLoader(yaml.SafeLoader):
+    """Lightning dumps Python objects, under tags such as `!!python/object`. Here they stay plain data."""
+
+
+def _untagged(loader: yaml.SafeLoader, tag: str, node: Any) -> Any:
+    name = tag.rpartition(":")[2]
+    if isinstance(node, yaml.ScalarNode):
+        return node.value or name
+    if isinstance(node, yaml.MappingNode):
+        fields = loader.construct_mapping(node, deep=True)
+        return fields if name.endswith(("Namespace", "Dict")) else {"class": name, **fields}
+    items = loader.construct_sequence(node, deep=True)
+    if name.startswith("pathlib."):
+        return Path(*map(str, items)).as_posix()
+    return items if name == "python/tuple" else [name, *items]
+
+
+_InertLoader.add_multi_constructor("", _untagged)
+
+
+class Reader:
+    """Reads each folder's file once."""
+
+    def __init__(self, notices: Notices) -> None:
+        self._notices = notices
+        self._folders: dict[Path, Saved | None] = {}
+
+    def of(self, log_folder: Path) -> Saved | None:
+        for folder in run_folders(log_folder):
+            if folder not in self._folders:
+                self._folders[folder] = self._read(folder)
+            if saved := self._folders[folder]:
+                return saved
+        return None
+
+    def _read(self, folder: Path) -> Saved | None:
+        path = next((folder / name for name in FILES if (folder / name).is_file()), None)
+        if path is None:
+            return None
+        try:
+            return sorted_out(_load(path), folder.name)
+        except RecursionError:
+            problem = "it is nested too deeply"
+        except (ValueError, yaml.YAMLError) as error:
+            problem = str(error).splitlines()[0]
+        self._notices["Hyperparameters that cannot be read are left out"].append(f"{path} ({problem})")
+        return None
+
+
+def _load(path: Path) -> Values:
+    if path.stat().st_size > LARGEST_BYTES:
+        raise ValueError(f"it has over {LARGEST_BYTES:,} bytes")
+    content = path.read_bytes()
+    document = json.loads(content) if path.suffix == ".json" else yaml.load(content, _InertLoader)
+    if not isinstance(document, dict | None):
+        raise ValueError("it holds no names with values")
+    return flattened(document or {})
+
+
+def flattened(document: Mapping[Any, Any]) -> Values:
+    """Nested names are joined by dots, and every value is one that JSON can hold."""
+    budget = iter(range(MOST_VALUES))
+
+    def as_json(value: Any) -> Any:
+        if next(budget, None) is None:
+            raise ValueError(f"it holds over {MOST_VALUES:,} values")
+        if isinstance(value, dict):
+            return {str(name): as_json(inner) for name, inner in value.items()}
+        if isinstance(value, list | tuple | set):
+            return [as_json(inner) for inner in (sorted(value, key=str) if isinstance(value, set) else value)]
+        is_plain = isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))
+        return value if is_plain else str(value)
+
+    def leaves(values: Values, prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in values.items():
+            if isinstance(value, dict):
+                yield from leaves(value, f"{prefix}{name}.")
+            else:
+                yield prefix + name, value
+
+    return dict(sorted(leaves(as_json(document), ""), key=lambda leaf: leaf[0]))
+
+
+def sorted_out(values: Values, folder: str) -> Saved:
+    seeds = sorted((name for name in values if _SEED.fullmatch(plain(name))), key=len)
+    whole = (values[name] for name in seeds if type(values[name]) is int and abs(values[name]) < 2**63)
+    kept = {
+        name: value
+        for name, value in values.items()
+        if name not in seeds and not _BOOKKEEPING.fullmatch(plain(name)) and not _marks_the_run(value, folder)
+    }
+    return Saved(kept, next(whole, None))
+
+
+def _marks_the_run(value: Any, folder: str) -> bool:
+    """Under any name, a time or a path into the run's own folder is no hyperparameter."""
+    if not isinstance(value, str):
+        return False
+    parts = re.split(r"[/\\]", value)
+    return bool(_TIMESTAMP.search(value)) or (
+        folder in filter(None, parts) and len(parts) > 1 and not folder.isalpha()
+    )
+
+
+def differing_names(runs: Iterable[_Described]) -> set[str]:
+    first, *others = [run.hyperparameters or {} for run in runs] or [{}]
+    return {
+        name
+        for other in others
+        if other != first
+        for name in first.keys() | other.keys()
+        if first.get(name) != other.get(name)
+    }
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

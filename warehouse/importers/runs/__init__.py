@@ -1,0 +1,1 @@
+"""Finding which logs are one run."""
