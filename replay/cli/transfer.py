@@ -92,7 +92,7 @@ def import_(
         ),
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what is understood; store nothing.")
+        bool, typer.Option("--dry-run", help="Print the plan, with the reason for each label and join.")
     ] = False,
 ) -> None:
     """Import training logs or an export, or merge another warehouse.

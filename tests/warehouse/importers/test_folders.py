@@ -11,8 +11,8 @@ import replay
 from warehouse import import_logs
 from warehouse.directions import known_direction
 from warehouse.errors import ReplayError
-from warehouse.importers.read import schedules, splitting
 from warehouse.importers.points import Points, with_epochs
+from warehouse.importers.read import schedules, splitting
 
 from ..helpers import curve, query, write
 
@@ -67,7 +67,7 @@ def test_a_resume_of_either_of_two_runs_is_refused(load):
         load({f"version_{number}/metrics.csv": log for number, log in enumerate(logs)})
 
 
-def test_a_sitting_that_was_stored_as_a_run_is_not_counted_twice(load, root, tmp_path):
+def test_a_resume_that_was_stored_as_a_run_is_not_counted_twice(load, root, tmp_path):
     later = write(tmp_path / "logs/version_1/metrics.csv", lightning(2, 0.3, 0.4))
     import_logs(later, warehouse=root)
     with pytest.raises(ReplayError, match=r"earlier import stored .*version_1.*replay drop logs"):
@@ -83,10 +83,18 @@ def test_restarts_in_folders_become_seeds_and_not_languages(load, root):
     assert [(run.language, run.seed) for run in summary.runs] == [("basque", 0), ("basque", 1)]
 
 
-def test_restarts_that_are_stored_as_languages_are_matched_with_a_warning(load, caplog):
+def test_restarts_that_are_stored_as_languages_need_their_layout_again(load):
     logs = {f"version_{number}/metrics.csv": lightning(0, number / 4, 0.6) for number in (0, 1)}
     load(logs, layout="{language}/*")
-    assert [run.language for run in load({}).unchanged] == ["version_0", "version_1"]
+    with pytest.raises(ReplayError, match=r"stored logs/version_1.*--layout"):
+        load({})
+    assert [run.language for run in load({}, layout="{language}/*").unchanged] == ["version_0", "version_1"]
+
+
+def test_numbered_folders_that_are_imported_one_by_one_get_a_warning(root, tmp_path, caplog):
+    for number in (0, 1):
+        log = write(tmp_path / f"logs/version_{number}/metrics.csv", lightning(0, number / 4, 0.6))
+        import_logs(log, warehouse=root)
     assert "count as independent" in caplog.text
 
 
@@ -140,10 +148,10 @@ def test_a_second_test_loader_is_no_second_dev_loader(load, root):
     }  # fmt: skip
 
 
-def test_a_metric_that_is_stored_with_its_loader_is_continued(load, root):
+def test_a_metric_that_is_stored_with_its_loader_is_continued_by_a_mapping(load, root):
     log = "epoch,val_acc/dataloader_idx_0\n1,.1\n"
-    load({"a.csv": log}, mapping={"val_acc/dataloader_idx_0": "dev/acc_dataloader_idx_0"})
-    load({"a.csv": log + "2,.2\n"})
+    for text in (log, log + "2,.2\n"):
+        load({"a.csv": text}, mapping={"val_acc/dataloader_idx_0": "dev/acc_dataloader_idx_0"})
     assert query(root, "SELECT metric, count(*) FROM scores GROUP BY ALL") == [("acc_dataloader_idx_0", 2)]
 
 

@@ -1,4 +1,8 @@
+"""The format that docs/contributing.md adds, exactly as it stands there."""
+
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -8,22 +12,16 @@ from warehouse.importers.read import formats
 
 from ..helpers import query, write
 
-NEW_FORMAT = """
-from ..log_file import Format
-from ..table import Table
-
-def read(file):
-    scores = file.json_object["held_out"]
-    records = [(epoch, {"epoch": epoch, "dev_acc": score}) for epoch, score in enumerate(scores, 1)]
-    return Table.of_records(file.path, "MyTrainer", records)
-
-FORMAT = Format(("mytrainer.out",), lambda file: "held_out" in file.json_object, read)
-"""
+REPOSITORY = Path(__file__).parents[3]
+PAGE = (REPOSITORY / "docs/contributing.md").read_text()
+(SOURCE_PATH, SOURCE), (_, TEST) = re.findall(
+    r"`(\S*mytrainer\.py)`:\n\n```python\n(.*?)```", PAGE, re.DOTALL
+)
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def new_format(tmp_path, monkeypatch):
-    folder = write(tmp_path / "formats/mytrainer.py", NEW_FORMAT).parent
+    folder = write(tmp_path / "formats/mytrainer.py", SOURCE).parent
     monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(folder)])
     formats.all_formats.cache_clear()
     yield
@@ -31,14 +29,29 @@ def new_format(tmp_path, monkeypatch):
     sys.modules.pop(f"{formats.__name__}.mytrainer", None)
 
 
-def test_a_new_file_is_searched_for_and_asked_before_the_general_formats(new_format, root, tmp_path):
-    write(tmp_path / "runs/basque/seed2/MyTrainer.out", '{"held_out": [0.25, 0.5]}')
-    import_logs(tmp_path / "runs", warehouse=root)
-    rows = query(root, "SELECT task, language, seed, epoch, value FROM scores ORDER BY epoch")
-    assert rows == [("runs", "basque", 2, 1, 0.25), ("runs", "basque", 2, 2, 0.5)]
+def passes(first, *scores):
+    lines = (f"pass {number}: held-out accuracy {score}\n" for number, score in enumerate(scores, first))
+    return "MyTrainer 1.0\n" + "".join(lines)
 
 
-def test_a_folder_without_logs_is_told_what_is_searched_for(new_format, root, tmp_path):
+def test_the_page_names_the_right_folder_and_its_test_passes(root, tmp_path):
+    assert (REPOSITORY / SOURCE_PATH).parent.samefile(Path(formats.__file__).parent)
+    exec(TEST, names := {})
+    names["test_each_pass_is_an_epoch"](root, tmp_path)
+
+
+def test_a_new_format_is_searched_for_joined_and_labelled_like_any_other(cli, root, tmp_path):
+    run = tmp_path / "runs/seed2"
+    write(run / "version_0/MyTrainer.log", passes(1, 0.25, 0.5))
+    write(run / "version_1/MyTrainer.log", passes(3, 0.75, 0.625))
+    options = [tmp_path / "runs", "--language", "basque"]
+    assert "version_1 resumes version_0" in cli("import", *options, "--dry-run").out
+    assert "2 MyTrainer files" in cli("import", *options).out
+    assert query(root, "SELECT task, language, seed FROM runs") == [("runs", "basque", 2)]
+    assert [row["epoch"] for row in cli("pick", "devset", "--format", "json").json()] == [3]
+
+
+def test_a_folder_without_logs_is_told_what_is_searched_for(root, tmp_path):
     write(tmp_path / "runs/notes.txt", "epoch,dev_acc\n1,0.5\n")
-    with pytest.raises(ReplayError, match=r"Found no logs.*\*\.csv.*mytrainer\.out"):
+    with pytest.raises(ReplayError, match=r"Found no logs.*\*\.csv.*mytrainer\.log"):
         import_logs(tmp_path / "runs", warehouse=root)

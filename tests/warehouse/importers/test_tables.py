@@ -29,6 +29,7 @@ FORMS = {
     "title and empty rows": "Results, final,,\n,,,\n" + CLEAN.replace("\nno,2", "\n,,,\n\nno,2") + ",,,\n",
     "padded": CLEAN.replace(",", " , "),
     "quoted": RECORDS.write_csv(quote_style="always").replace(",", ", "),
+    "a stray quote": CLEAN.replace("y\n", "y,note\n").replace("0.125", '0.125,5" disk'),
     "trailing separator": CLEAN.replace("5\n", "5,\n"),
     "other names": CLEAN.replace("language,epoch,dev_accuracy,test_", "Dataset,EPOCH,Val Acc,TEST/"),
     "percent": CLEAN.replace("0.25", "25%").replace("0.125", "12.5 %"),
@@ -56,8 +57,7 @@ def test_parquet(root, tmp_path):
     assert all_scores(root) == EXPECTED
 
 
-def test_the_plain_parser_in_small_chunks_equals_the_fast_one(root, tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_table._Rows, "_quickly", lambda *_: None)
+def test_small_chunks_never_cut_a_quoted_cell(root, tmp_path, monkeypatch):
     monkeypatch.setattr(csv_table, "CHUNK_CHARACTERS", 5)
     import_logs(
         write(tmp_path / "t.csv", RECORDS.with_columns(note=pl.lit("a\nb")).write_csv()), warehouse=root
@@ -97,6 +97,7 @@ def test_nan_lists_and_gaps_do_no_harm(root, tmp_path):
         ("epoch,dev_acc\n1,0,5\n2,0,5\n", "line 2: the row has more cells"),
         ("epoch,dev_acc,test_acc\n1,0.5,\n2,0,5,\n", "line 3: the row has more cells"),
         ("epoch,dev_acc\n1,0.5\n\n2,oops\n", "line 4: cannot read 'oops'"),
+        ('epoch,dev_acc,note\n1,0.5,"a,\n\nb"\n2,oops,\n', "line 5: cannot read 'oops'"),
         ("epoch;dev_loss\n1;1,234\n", "decimals or thousands"),
         ("epoch,dev_acc\n1,0.5\n,0.6\n", "line 3 has scores but no epoch"),
         ("epoch,dev_acc\n0.5,0.5\n", "has epoch 0.5"),

@@ -26,7 +26,8 @@ def refuse_stored_parts(runs: list[Run], parts: list[Log], unread: list[Path], s
         raise ReplayError(
             f"An earlier import stored {some([str(key) for key in stale], 3)} from files that are a part of "
             "another run, or no run at all. Beside the runs that these logs really hold, they would count "
-            f"too. Import the logs under another --task, or first run {' and '.join(drops)}."
+            f"too. Import the logs under another --task, or first run {' and '.join(drops)}. If they are "
+            "runs of their own, label them with --layout."
         )
 
 

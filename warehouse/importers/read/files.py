@@ -61,7 +61,8 @@ def read_logs(files: dict[Path, bool], top: Path, options: Options) -> Reading:
     if files and (unused := vocabulary.unused()):
         raise ReplayError(f"--map names {some(unused)}, which no log has. Check the spelling with --dry-run.")
     notices: Notices = defaultdict(list)
-    beside, logs = hyperparameters.Reader(notices), []
+    beside = hyperparameters.Reader(notices)
+    logs: list[Log] = []
     for table, own, _ in sorted(found, key=lambda one: one.table.facts.tracker_time):
         saved = None
         if table.hyperparameters:
