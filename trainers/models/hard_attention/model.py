@@ -3,15 +3,14 @@
 A pointer rests on one source symbol. At each step the decoder writes a symbol, moves the pointer one place
 on, or ends the word. Training pairs are aligned first, so the whole path of the pointer is known, and each
 of the three recurrent layers runs over its sequence in one call. On the CPU a GRU is trained through
-`layers`; `loss` serves accelerators, LSTM cells and large models.
+`training`; `loss` serves accelerators, LSTM cells and large models.
 """
 
 import logging
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
@@ -129,33 +128,8 @@ class HardAttention(Model[HardAttentionSettings, Item]):
     def backward(self, batch: Sequence[Item]) -> torch.Tensor | float:
         small = len(batch) * self.settings.hidden_size**2 <= _LARGEST_COMPILED_STEP
         if small and self.settings.cell == "gru" and uses_kernels(batch[0].source.device):
-            return self._compiled_backward(batch)
+            return _compiled_backward()(self, batch)
         return super().backward(batch)
-
-    def _compiled_backward(self, batch: Sequence[Item]) -> float:
-        from .layers import cross_entropy, gradient, gru, linear, values
-        from .steps import add_rows
-
-        symbols, steps = [item.source.shape[1] for item in batch], [item.actions.shape[0] for item in batch]
-        sources, actions, previous, places, from_end, shares = (part.numpy() for part in _joined(batch))
-        source_table, action_table = self.source_embedding.weight, self.action_embedding.weight
-        in_order, in_reverse = values(source_table)[sources]  # [symbols, embedding]
-        forwards, forwards_backward = gru(in_order, self.forward_encoder, symbols)
-        backwards, backwards_backward = gru(in_reverse, self.backward_encoder, symbols)
-        inputs = np.concatenate([values(action_table)[previous], forwards[places], backwards[from_end]], 1)
-        states, decoder_backward = gru(inputs, self.decoder, steps)  # [actions, 2 hidden]
-        scores, output_backward = linear(states, self.output.weight, self.output.bias)
-        loss, d_scores = cross_entropy(scores, actions, shares)
-
-        d_inputs = decoder_backward(output_backward(d_scores))
-        d_forwards, d_backwards = np.zeros((2, *forwards.shape), np.float32)
-        column = self.settings.action_embedding_size
-        add_rows(gradient(action_table), previous, d_inputs, 0)
-        add_rows(d_forwards, places, d_inputs, column)
-        add_rows(d_backwards, from_end, d_inputs, column + self.settings.hidden_size)
-        add_rows(gradient(source_table), sources[0], forwards_backward(d_forwards), 0)
-        add_rows(gradient(source_table), sources[1], backwards_backward(d_backwards), 0)
-        return loss
 
     def prepare(self, sources: Sequence[Source]) -> list[_Words]:
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index].symbols))
@@ -241,16 +215,12 @@ class HardAttention(Model[HardAttentionSettings, Item]):
         return self._written(actions)
 
 
-def _joined(batch: Sequence[Item]) -> Item:
-    """The pairs laid end to end, as if they were one."""
-    if len(batch) == 1:
-        return batch[0]
-    starts = torch.tensor([0, *accumulate(item.source.shape[1] for item in batch[:-1])])
-    start = starts.repeat_interleave(torch.tensor([len(item.actions) for item in batch]))  # [actions]
-    sources, actions, previous, places, from_end, shares = (
-        torch.cat(parts, dim=-1) for parts in zip(*batch, strict=True)
-    )
-    return Item(sources, actions, previous, places + start, from_end + start, shares / len(batch))
+@cache
+def _compiled_backward() -> Callable[[HardAttention, Sequence[Item]], float]:
+    """Imported once: at batch size 1, an import statement is a twentieth of a step."""
+    from .training import backward
+
+    return backward
 
 
 def _padded(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
