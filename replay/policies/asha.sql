@@ -4,6 +4,8 @@
 -- goes on and NaN stops. Every run's pick is its best epoch up to its stop, the earliest of equals.
 -- A run that is not stopped ends where the task's rule ends it, as under `devset`.
 --
+-- title: ASHA
+-- caption: stops runs by successive halving
 -- param min_resource: integer >= 1, or auto = auto  -- the first rung; auto is a hundredth of the first run
 -- param reduction_factor: integer >= 2 = 4  -- one in this many goes on, to a rung this many times as far
 -- param min_early_stopping_rate: integer >= 0 <= 62 = 0  -- rungs at the start that are skipped

@@ -2,6 +2,8 @@
 --
 -- With fewer evaluations than that, there is no pick.
 --
+-- title: Average
+-- caption: averages the weights of a window of checkpoints
 -- param window: integer >= 1  -- evaluations in the mean
 -- param at: number >= 0, or none = $rule_epochs  -- an epoch, devlang or dev; without a budget, the last epoch
 -- variants: at

@@ -4,6 +4,8 @@
 -- of every one of those languages has a finite score there. Ties go to the earliest epoch.
 -- Where the languages share a model, the curves are that model's, which trains until each of them is known.
 --
+-- title: DevLang curve
+-- caption: takes the best $unit of other development languages' mean curve
 -- param languages: languages, or none = none  -- the development languages, in place of the task's
 -- trait: other languages, mean of languages, lean curves
 -- tune: devlang

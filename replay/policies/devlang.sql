@@ -4,6 +4,8 @@
 -- the task has them, else from main runs. If one that is needed is missing or unfinished, there is no pick.
 -- Where the languages share a model, the epochs are that model's, which trains until each of them is known.
 --
+-- title: DevLang
+-- caption: takes the $average of the best ${unit}s of other development languages
 -- param average: mean|median = mean  -- how the languages' best epochs are combined
 -- param languages: languages, or none = none  -- the development languages, in place of the task's
 -- param k: integer >= 1, or none = none  -- use only this many of them, drawn at random

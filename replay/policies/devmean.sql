@@ -4,6 +4,12 @@
 -- a finite score there. Means tie if they agree to 11 decimals, and the earliest wins. In a search, the same
 -- mean chooses the config.
 --
+-- title: DevMean
+-- caption if others=true languages: takes the $unit with the best mean dev score over a model's other stated languages
+-- caption if others=true: takes the $unit with the best mean dev score over a model's other languages
+-- caption if languages: takes the $unit with the best mean dev score over a model's stated languages
+-- caption: takes the $unit with the best mean dev score over a model's languages
+-- tune caption if tune=dev: by the same mean dev score
 -- param languages: languages, or none = none  -- average over these alone
 -- param others: true|false = false  -- leave each language's own dev set out of its mean
 -- trait: shared model, other languages, mean of languages, lean curves

@@ -3,6 +3,8 @@
 -- The rule: train `budget` epochs, then `extend` more for as long as the best epoch is fewer than `extend`
 -- back. Without a budget, the whole curve counts. NaN never wins.
 --
+-- title: DevSet
+-- caption: takes the best $unit on the language's own dev set
 -- param budget: integer >= 1, or none = $rule_epochs  -- epochs before the rule is first checked
 -- param extend: integer >= 1, or none = $rule_extend  -- epochs added at a time; a budget of your own turns it off
 -- param ties: early|late = early  -- which of equally good epochs wins

@@ -3,6 +3,8 @@
 -- It starts as the first evaluation's weights, and each later one moves it by 1 - `decay`, as in PyTorch. With
 -- start=zero the first has no extra weight, as after Adam's bias correction.
 --
+-- title: EMA
+-- caption: takes an exponential moving average of the weights
 -- param decay: number >= 0 <= 1  -- how much of the average each evaluation leaves
 -- param start: first|zero = first  -- what the average starts from
 -- param at: number >= 0, or none = $rule_epochs  -- an epoch, devlang or dev; without a budget, the last epoch

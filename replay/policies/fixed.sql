@@ -1,5 +1,7 @@
 -- The same epoch for every run.
 --
+-- title: Fixed
+-- caption: takes the same $unit in every run
 -- param epoch: number >= 0  -- the epoch, or the step where a task counts steps
 -- trait: no scores, lean curves, batched
 

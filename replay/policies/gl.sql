@@ -2,6 +2,8 @@
 --
 -- The error is the distance from a perfect score. NaN after a finite score stops. Ties go to the earliest epoch.
 --
+-- title: GL
+-- caption: stops by Prechelt's generalization loss, and takes the best $unit so far
 -- param alpha: number >= 0  -- the loss of generalization that stops, in percent
 -- param perfect: number, or none = none  -- the perfect score; none is 1 where higher is better, else 0
 -- trait: own dev set, lean curves

@@ -1,6 +1,7 @@
 """A policy's SQL file: the header that declares what it takes and needs, and the files that it includes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -18,6 +19,7 @@ TASK_VALUES = ("direction", "rule_epochs", "rule_extend", "shared_model")
 # The files of tuning/ that `tune=` may name.
 TUNING_RULES = ("dev", "dev-mean", "devlang", "none")
 _DEFAULT_RULE = re.compile(r"([\w-]+)(?: if (\w+)=(\S+))?")
+_WORDING = re.compile(r"-- (title|caption|tune caption)(?: if ([^:]+))?: (.+)")
 
 
 class Trait(StrEnum):
@@ -51,6 +53,21 @@ class DefaultRule(NamedTuple):
     value: str | None
 
 
+class Wording(NamedTuple):
+    """Words for a paper's table: `-- KIND: TEXT`, or `-- KIND if NAME=VALUE NAME: TEXT`."""
+
+    kind: str  # title, caption, or tune caption: how the config is chosen, in place of the rule's caption
+    conditions: str | None  # a bare NAME asks that the parameter has any value
+    text: str
+
+    def applies(self, values: Mapping[str, object]) -> bool:
+        conditions = (condition.partition("=") for condition in (self.conditions or "").split())
+        return all(
+            str(values.get(name)) == value if value else values.get(name) is not None
+            for name, _, value in conditions
+        )
+
+
 @dataclass(frozen=True)
 class PolicyFile:
     name: str
@@ -63,6 +80,7 @@ class PolicyFile:
     variants: str | None  # the parameter whose value chooses the file NAME.VALUE.sql in this one's place
     traits: frozenset[Trait]
     default_rules: tuple[DefaultRule, ...]
+    wordings: tuple[Wording, ...]  # of each kind, the first that applies counts
     built_in: bool
 
     @property
@@ -150,6 +168,7 @@ def _parse(name: str, text: str, *, is_built_in: bool) -> PolicyFile:
         variants=next(iter(stated("variants")), None) if is_built_in else None,
         traits=has,
         default_rules=tuple(rules),
+        wordings=tuple(Wording(*found.groups()) for line in comments if (found := _WORDING.fullmatch(line))),
         built_in=is_built_in,
     )
 

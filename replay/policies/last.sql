@@ -1,5 +1,7 @@
 -- The last evaluated epoch, whatever its score.
 --
+-- title: Last
+-- caption: takes the last evaluated $unit
 -- trait: no scores
 
 SELECT run_id, max(epoch) AS epoch, max(epoch) AS stopped_at,

@@ -4,6 +4,8 @@
 -- a run with nothing but NaN stops. Every run's pick is its best epoch up to its stop, the earliest of equals.
 -- A run that is not stopped ends where the task's rule ends it, as under `devset`.
 --
+-- title: Median
+-- caption: stops runs that fall below the median of earlier ones
 -- param n_startup_trials: integer >= 0 = 5  -- runs that must complete before any is stopped
 -- param n_warmup_steps: integer >= 0 = 0  -- no run is stopped before this step
 -- param interval_steps: integer >= 1 = 1  -- steps from one check to the next

@@ -2,6 +2,8 @@
 --
 -- Here alone `score` is the reported test score. Ties go to the earliest epoch. NaN never wins.
 --
+-- title: Oracle
+-- caption: picks by the reported scores themselves: an upper bound, never marked as best
 -- trait: upper bound, lean curves
 -- tune: oracle
 

@@ -3,6 +3,8 @@
 -- A new best beats every earlier score by more than `min_delta`. A tie does not, and nor does NaN. A smaller
 -- gain can still be picked. Patience 0 acts as 1. Ties go to the earliest epoch.
 --
+-- title: Patience
+-- caption: stops after the stated number of evaluations without a better dev score
 -- param patience: integer >= 0  -- evaluations to wait
 -- param min_delta: number >= 0 = 0  -- the gain that a new best must exceed
 -- param warmup: integer >= 0 = 0  -- evaluations at the start that are ignored

@@ -3,6 +3,8 @@
 -- It is checked at the end of each strip of evaluations. Progress is how far the strip's mean training loss lies
 -- above its lowest, per thousand. A strip that lacks a finite, positive training loss cannot stop. See `gl`.
 --
+-- title: PQ
+-- caption: stops by Prechelt's progress quotient, and takes the best $unit so far
 -- param alpha: number >= 0  -- the quotient that stops
 -- param strip: integer >= 2 = 5  -- evaluations in a strip
 -- param perfect: number, or none = none  -- the perfect score; none is 1 where higher is better, else 0

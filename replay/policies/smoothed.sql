@@ -3,6 +3,8 @@
 -- The window counts evaluations, and is shorter at the ends of the curve. NaN is left out of averages, and its
 -- epoch never wins. Ties, to 12 decimals, go to the earliest epoch.
 --
+-- title: Smoothed
+-- caption: takes the $unit with the best moving average of dev scores
 -- param window: integer >= 1 = 5  -- evaluations in the average
 -- param align: trailing|centered = trailing  -- whether the window ends at the epoch or lies around it
 -- trait: own dev set, lean curves

@@ -2,6 +2,8 @@
 --
 -- The evaluations are those that `devset` sees. Of equals, the earlier has its turn first. NaN is never kept.
 --
+-- title: Soup
+-- caption: averages the best checkpoints greedily, by dev score
 -- param best: integer >= 1, or none = none  -- try only this many of the best evaluations
 -- param budget: integer >= 1, or none = $rule_epochs  -- as in devset
 -- param extend: integer >= 1, or none = $rule_extend  -- as in devset

@@ -2,6 +2,8 @@
 --
 -- Ties go to the earlier. NaN never counts. With fewer evaluations than `best`, there is no pick.
 --
+-- title: Top
+-- caption: averages the weights of the best checkpoints by dev score
 -- param best: integer >= 1  -- evaluations in the mean
 -- param budget: integer >= 1, or none = $rule_epochs  -- as in devset
 -- param extend: integer >= 1, or none = $rule_extend  -- as in devset

@@ -2,6 +2,8 @@
 --
 -- Give `threshold`, `patience` or both; the first to be met stops. NaN meets no threshold and is no new low.
 --
+-- title: Train loss
+-- caption: stops by the training loss
 -- param threshold: number, or none = none  -- stop at the first loss at or below this
 -- param patience: integer >= 1, or none = none  -- stop after this many losses in a row without a new low
 -- param min_delta: number >= 0 = 0  -- how far a new low must lie below every earlier loss

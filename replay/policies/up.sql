@@ -3,6 +3,8 @@
 -- Each strip's last evaluation is compared with the last of the strip before. A tie is not worse; NaN always is.
 -- Every evaluation can be picked, and ties go to the earliest.
 --
+-- title: UP
+-- caption: stops by Prechelt's successive worsenings, and takes the best $unit so far
 -- param strips: integer >= 1  -- worsening strips in a row that stop
 -- param strip: integer >= 1 = 5  -- evaluations in a strip
 -- trait: own dev set, lean curves

@@ -1,6 +1,8 @@
 -- The config whose picks have the best mean dev score over the language's seeds. All seeds get that config.
 --
 -- A config counts only if it has a finite dev score in every seed. Means tie if they agree to 12 decimals.
+--
+-- caption: by the mean dev score over seeds
 
 WITH languages AS (
     SELECT language, count(DISTINCT seed) AS seeds, bool_and(finished) AS finished FROM picks GROUP BY language

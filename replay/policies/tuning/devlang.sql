@@ -4,6 +4,7 @@
 -- languages. While one is unfinished, so is the choice. A seed that lacks the winner gets no pick. Means tie if
 -- they agree to 11 decimals. Where the languages share a model, each seed goes by its own scores.
 --
+-- caption: by the dev scores of other development languages
 -- param languages: languages, or none = none  -- the development languages, in place of the task's
 -- param k: integer >= 1, or none = none  -- use only this many of them: those that `devlang` draws
 -- param seed: integer = 0  -- seeds the draws

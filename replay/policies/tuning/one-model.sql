@@ -1,6 +1,8 @@
 -- `dev` for a policy that judges a shared model as a whole, so that all its languages get one config.
 --
 -- A language that has no run of that config gets no pick, and not the runner-up.
+--
+-- caption: by the same mean dev score
 
 WITH winners AS (
     SELECT seed, first(config ORDER BY score DESC, config) AS winner FROM picks WHERE score IS NOT NULL GROUP BY seed

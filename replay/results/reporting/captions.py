@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from string import Template
 
 import polars as pl
 
@@ -9,50 +10,27 @@ from warehouse.wording import counted, some
 
 from ...engine.picks import Replayed
 from ...engine.study import Study
-from ...policies.headers import Trait
+from ...policies.headers import TASK_VALUES, Trait, built_in
 from ...policies.specs import Policy
-
-# By file: a name, and what it does. {unit} is epoch or step.
-_POLICIES = {
-    "asha": ("ASHA", "stops runs by successive halving"),
-    "average": ("Average", "averages the weights of a window of checkpoints"),
-    "devlang": ("DevLang", "takes the {average} of the best {unit}s of other development languages"),
-    "devlang-curve": ("DevLang curve", "takes the best {unit} of other development languages' mean curve"),
-    "devmean": ("DevMean", "takes the {unit} with the best mean dev score over a model's {pool}languages"),
-    "devset": ("DevSet", "takes the best {unit} on the language's own dev set"),
-    "ema": ("EMA", "takes an exponential moving average of the weights"),
-    "fixed": ("Fixed", "takes the same {unit} in every run"),
-    "gl": ("GL", "stops by Prechelt's generalization loss, and takes the best {unit} so far"),
-    "last": ("Last", "takes the last evaluated {unit}"),
-    "median": ("Median", "stops runs that fall below the median of earlier ones"),
-    "oracle": ("Oracle", "picks by the reported scores themselves: an upper bound, never marked as best"),
-    "patience": ("Patience", "stops after the stated number of evaluations without a better dev score"),
-    "pq": ("PQ", "stops by Prechelt's progress quotient, and takes the best {unit} so far"),
-    "smoothed": ("Smoothed", "takes the {unit} with the best moving average of dev scores"),
-    "soup": ("Soup", "averages the best checkpoints greedily, by dev score"),
-    "source": ("Source", "takes the best {unit} of the stated language"),
-    "top": ("Top", "averages the weights of the best checkpoints by dev score"),
-    "train-loss": ("Train loss", "stops by the training loss"),
-    "up": ("UP", "stops by Prechelt's successive worsenings, and takes the best {unit} so far"),
-    "vote": ("Vote", "takes the most frequent prediction of a window of checkpoints"),
-}
-_TUNING = {
-    "dev": "by dev score",
-    "dev-mean": "by the mean dev score over seeds",
-    "devlang": "by the dev scores of other development languages",
-    "one-model": "by the model's mean dev score",
-    "none": "at random",
-    "oracle": "by the reported scores",
-}
 
 
 def policy_name(policy: Policy) -> str:
-    """Such as DevSet or Patience (5). A user's policy goes by its file's name."""
+    """Such as DevSet or Patience (5). A policy without a title goes by its file's name."""
     file = policy.file
     written = policy.label.partition(":")[0] if file.built_in else file.name
-    name = _POLICIES[written.lower()][0] if file.built_in else Path(written).stem
+    name = _worded(policy, "title") or Path(written).stem
     arguments = policy.label.removeprefix(written).removeprefix(":")
     return f"{name} ({arguments})" if arguments else name
+
+
+def _worded(policy: Policy, kind: str, **more: str) -> str | None:
+    """That line of its header, with values in place of $names. A variant falls back on its policy's."""
+    file, values = policy.file, policy.values(dict.fromkeys(TASK_VALUES, 1)) | more
+    if not file.built_in:
+        return None  # An adapted copy would pass for the policy that it was copied from.
+    lines = file.wordings + built_in(file.name.partition(".")[0]).wordings
+    texts = (line.text for line in lines if line.kind == kind and line.applies(values))
+    return next((Template(text).safe_substitute(values) for text in texts), None)
 
 
 def title(study: Study, subject: str, percent: bool) -> str:
@@ -102,14 +80,12 @@ def method(
 
 
 def _deed(policy: Policy, unit: str) -> str:
-    if not policy.file.built_in:
-        return (
-            f"is the policy in {Path(policy.file.name).name}" + ": an upper bound" * policy.file.upper_bound
-        )
-    deed = _POLICIES[policy.file.name.partition(".")[0]][1]
-    others = str(policy.given.get("others")).lower() == "true"
-    pool = "other " * others + "stated " * bool(policy.given.get("languages"))
-    return deed.format(unit=unit, average=policy.given.get("average", "mean"), pool=pool)
+    file = policy.file
+    if caption := _worded(policy, "caption", unit=unit):
+        return caption
+    if file.built_in:
+        return f"picks as follows: {file.summary.removesuffix('.')}"
+    return f"is the policy in {Path(file.name).name}"
 
 
 def _budget(rule: str, unit: str) -> str:
@@ -132,13 +108,8 @@ def _search(named: Mapping[str, Policy], configs: Mapping[str, tuple[int, int]])
 
 
 def _way(policy: Policy) -> str:
-    """A policy's own rule reads the languages that the policy reads."""
-    rule, name = policy.tuning.rule, policy.file.built_in and policy.file.name
-    if name == "devmean" and rule.label in ("dev", "one-model"):
-        return "by the same mean dev score"
-    if name == "source" and rule.label == "devlang":
-        return "by the dev scores of the stated language"
-    return _TUNING.get(rule.label, f"by {rule.label}")
+    rule = policy.tuning.rule
+    return _worded(policy, "tune caption", tune=rule.label) or _worded(rule, "caption") or f"by {rule.label}"
 
 
 def _notes(systems: Sequence[Replayed], named: Mapping[str, Policy]) -> Iterator[str]:

@@ -10,8 +10,6 @@ import pytest
 import replay
 from analysis.tables import Column, Language, ScoreTable, render_scores
 from replay import ReplayError
-from replay.policies.headers import built_in_names
-from replay.results.reporting import captions
 from tests.replay.build import Run, add_task, insert_task
 from warehouse.database.opening import writing
 
@@ -121,8 +119,27 @@ def test_mistakes_are_explained(stored, options, message):
         replay.table("devset", "last", warehouse=stored, **options)
 
 
-def test_every_built_in_policy_has_a_name():
-    assert set(captions._POLICIES) == set(built_in_names())
+@pytest.mark.parametrize(
+    ("policy", "said"),
+    [
+        ("devlang:median", "DevLang (median) takes the median of the best epochs of other development"),
+        ("patience:1,like=hf", "Patience (1,like=hf) stops after the stated number"),
+        ("devmean", "over a model's languages."),
+        ("devmean", "chosen by the same mean dev score"),
+        ("devmean:others=true", "over a model's other languages."),
+        ("devmean:others=true", "chosen by the same mean dev score"),
+        ("devmean:languages=x", "over a model's stated languages."),
+        ("devmean:languages=x+y,others=true", "over a model's other stated languages."),
+        ("devmean:tune=none", "chosen at random"),
+        ("source:x", "chosen by the dev scores of the stated language"),
+        ("source:x,tune=dev", "chosen by dev score"),
+    ],
+)
+def test_a_caption_comes_from_the_header_and_follows_the_parameters(root, policy, said):
+    with writing(root) as db:
+        insert_task(db, [Run(language, EARLY, EARLY, config=config) for language in "xyz" for config in "ab"])
+        db.execute("UPDATE tasks SET shared_model = true")
+    assert said in " ".join(replay.table(policy, warehouse=root, format="table").split())
 
 
 def made(languages, columns, seeds=1, value=0.7645):
