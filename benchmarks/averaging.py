@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 import replay
 from replay.checkpoints.combining.averaging import Weights, average
-from replay.checkpoints.combining.combination import Combination
 from replay.checkpoints.combining.sources import RunWeights
+from replay.engine.combination import Combination
 from trainers.data.datasets import load_dataset
 from trainers.inference.stored import Blueprint, load_model, load_weights
 from trainers.spec import load_spec

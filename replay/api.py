@@ -1,14 +1,16 @@
 """The Python API. Each function loads what it needs when called, so that `import replay` stays quick."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, Unpack
 
-from warehouse.storage.layout import Location, locate
+from warehouse.storage.layout import Location
 
 from .frame_source import warehouse_for
-from .request import Request, by_language, listed
+from .options import CurveOptions, Names, Options, RunOptions, spelled_out
+from .request import Request, listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,27 +19,12 @@ if TYPE_CHECKING:
     from .checkpoints.combining.scoring import ScoringFunction
     from .policies.specs import Spec
 
-Names = str | Iterable[str] | None
-Frame = Any  # of Polars or pandas
-Options = Mapping[str, Any] | None
-
 DEFAULT_PAIR = ("devset", "devlang")
 DEFAULT_OUTPUT = "report.html"
 
 
-def pick(
-    *policies: "Spec",
-    warehouse: Location = None,
-    data: Frame = None,
-    data_options: Options = None,
-    task: Names = None,
-    language: Names = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
-    include_unfinished: bool = False,
-    each_config: bool = False,
-) -> "pl.DataFrame":
+@spelled_out
+def pick(*policies: "Spec", each_config: bool = False, **options: Unpack[Options]) -> "pl.DataFrame":
     """The epoch that each policy picks, and its scores: one row per task, language, seed and policy.
 
     Policies are written as on the command line: `pick("devset", "patience:5", "./mine.sql")`.
@@ -49,63 +36,29 @@ def pick(
     keywords of `import_logs` to read it with.
     `each_config` gives a row for every config of a search, in place of the winner's.
     """
-    from .results import answers
+    from .results import picks
 
-    with warehouse_for(warehouse, data, data_options) as root:
-        return answers.pick(
-            Request.parse(
-                policies,
-                root,
-                task,
-                metric,
-                select_on,
-                include_unfinished,
-                metric_for,
-                language,
-                each_config,
-            )
-        )
+    with _request(policies, options, each_config) as request:
+        return picks.pick(request)
 
 
+@spelled_out
 def compare(
-    *policies: "Spec",
-    warehouse: Location = None,
-    data: Frame = None,
-    data_options: Options = None,
-    task: Names = None,
-    language: Names = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
-    by: Literal["task", "language"] = "task",
-    include_unfinished: bool = False,
+    *policies: "Spec", by: Literal["task", "language"] = "task", **options: Unpack[Options]
 ) -> "pl.DataFrame":
     """Each policy against the first: one row per task and policy, or per language too with `by="language"`.
 
     Only runs that both policies scored are paired, and unfinished runs only with `include_unfinished`.
     The other arguments are those of `pick`.
     """
-    from .results import answers
+    from .results import comparisons
 
-    with warehouse_for(warehouse, data, data_options) as root:
-        request = Request.parse(
-            policies, root, task, metric, select_on, include_unfinished, metric_for, language
-        )
-        return answers.compare(request, by)
+    with _request(policies, options) as request:
+        return comparisons.compare(request, by)
 
 
-def rank(
-    *policies: "Spec",
-    warehouse: Location = None,
-    data: Frame = None,
-    data_options: Options = None,
-    task: Names = None,
-    language: Names = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
-    include_unfinished: bool = False,
-) -> "pl.DataFrame":
+@spelled_out
+def rank(*policies: "Spec", **options: Unpack[Options]) -> "pl.DataFrame":
     """Tasks as rival systems, on the languages that they share: one row per policy and task, best first.
 
     `task` lists the systems (default: every task), and differences are from the first.
@@ -113,13 +66,11 @@ def rank(
     """
     from .results import rankings
 
-    with warehouse_for(warehouse, data, data_options) as root:
-        request = Request.parse(
-            policies, root, task, metric, select_on, include_unfinished, metric_for, language
-        )
+    with _request(policies, options) as request:
         return rankings.rank(request)
 
 
+@spelled_out
 def table(
     *policies: "Spec",
     format: str = "latex",
@@ -128,15 +79,7 @@ def table(
     percent: bool | None = None,
     decimals: int | None = None,
     side_by_side: int | None = None,
-    warehouse: Location = None,
-    data: Frame = None,
-    data_options: Options = None,
-    task: Names = None,
-    language: Names = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
-    include_unfinished: bool = False,
+    **options: Unpack[Options],
 ) -> str:
     """A paper's table, as text: languages by policies with the scores of `compare`, or by systems as `rank`.
 
@@ -147,23 +90,13 @@ def table(
     from .results.reporting import score_tables
 
     look = score_tables.Look(str(format).lower(), names or {}, percent, decimals, side_by_side)
-    with warehouse_for(warehouse, data, data_options) as root:
-        request = Request.parse(
-            policies, root, task, metric, select_on, include_unfinished, metric_for, language
-        )
+    with _request(policies, options) as request:
         return score_tables.table(request, by, look)
 
 
+@spelled_out
 def score(
-    function: "ScoringFunction",
-    *policies: "Spec",
-    warehouse: Location = None,
-    task: Names = None,
-    language: Names = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
-    again: bool = False,
+    function: "ScoringFunction", *policies: "Spec", again: bool = False, **options: Unpack[RunOptions]
 ) -> "pl.DataFrame":
     """Scores the averages that these policies need of your own runs, stores the scores, and gives `pick`.
 
@@ -175,12 +108,13 @@ def score(
     Then it is called for each score that is not stored; `again` first discards those of every policy in these
     tasks and languages. The other arguments are those of `pick`.
     """
-    from .results import answers
+    from .results import picks
 
-    request = Request.parse(policies, warehouse, task, metric, select_on, False, metric_for, language)
-    return answers.score(request, function, again)
+    request = Request.parse(policies, **options)
+    return picks.score(request, function, again)
 
 
+@spelled_out
 def curves(
     task: Names = None,
     language: Names = None,
@@ -188,12 +122,7 @@ def curves(
     seed: int | Iterable[int] | None = None,
     config: Names = None,
     phase: Names = "main",
-    warehouse: Location = None,
-    data: Frame = None,
-    data_options: Options = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
+    **options: Unpack[CurveOptions],
 ) -> "pl.DataFrame":
     """The recorded curves: one row per run and evaluated epoch, with `epoch`, `dev` and `test`.
 
@@ -201,13 +130,9 @@ def curves(
     """
     from .results import recorded
 
-    with warehouse_for(warehouse, data, data_options) as root:
-        request = Request(
-            (), locate(root), listed(task), metric, select_on,
-            metric_for=by_language(metric_for or {}), languages=listed(language),
-        )  # fmt: skip
+    with _located({**options, "task": task, "language": language}) as located:
         return recorded.curves(
-            request, {"seed": listed(seed), "config": listed(config), "phase": listed(phase)}
+            Request.of((), located), {"seed": listed(seed), "config": listed(config), "phase": listed(phase)}
         )
 
 
@@ -221,18 +146,9 @@ def sql(query: str, warehouse: Location = None) -> "pl.DataFrame":
         return user_query.run(db, query)
 
 
+@spelled_out
 def report(
-    *policies: "Spec",
-    output: str | os.PathLike[str] = DEFAULT_OUTPUT,
-    warehouse: Location = None,
-    data: Frame = None,
-    data_options: Options = None,
-    task: Names = None,
-    language: Names = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
-    include_unfinished: bool = False,
+    *policies: "Spec", output: str | os.PathLike[str] = DEFAULT_OUTPUT, **options: Unpack[Options]
 ) -> Path:
     """Writes one HTML file that works offline, and returns its path.
 
@@ -241,28 +157,18 @@ def report(
     """
     from .results.reporting import pages
 
-    with warehouse_for(warehouse, data, data_options) as root:
-        request = Request.parse(
-            policies or DEFAULT_PAIR, root, task, metric, select_on, include_unfinished, metric_for, language
-        )
+    with _request(policies or DEFAULT_PAIR, options) as request:
         return pages.write_report(request, output)
 
 
+@spelled_out
 def figure(
     name: str,
     *policies: "Spec",
-    language: Names = None,
     seed: int | Literal["all"] | None = None,
     output: str | os.PathLike[str] | None = None,
     width: str | None = None,
-    warehouse: Location = None,
-    data: Frame = None,
-    data_options: Options = None,
-    task: Names = None,
-    metric: str | None = None,
-    metric_for: Mapping[str, str] | None = None,
-    select_on: str | None = None,
-    include_unfinished: bool = False,
+    **options: Unpack[Options],
 ) -> "Figure":
     """One of the report's figures, as a Plotly figure. All but ranking show one task.
 
@@ -277,8 +183,20 @@ def figure(
 
     from .results.reporting import pages
 
-    with warehouse_for(warehouse, data, data_options) as root:
-        request = Request.parse(
-            policies or DEFAULT_PAIR, root, task, metric, select_on, include_unfinished, metric_for, language
-        )
+    with _request(policies or DEFAULT_PAIR, options) as request:
         return Figure(pages.figure(request, name, seed, output, width))
+
+
+@contextmanager
+def _located(options: Options) -> Iterator[Options]:
+    """The same options, with a temporary warehouse where they have `data`."""
+    with warehouse_for(options.get("warehouse"), options.get("data"), options.get("data_options")) as root:
+        yield {**options, "warehouse": root}
+
+
+@contextmanager
+def _request(policies: Iterable["Spec"], options: Options, each_config: bool = False) -> Iterator[Request]:
+    from .policies import specs
+
+    with _located(options) as located:
+        yield Request.of(specs.parse(policies), located, each_config)

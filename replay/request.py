@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
-from warehouse.storage.layout import Location, locate
+from warehouse.storage.layout import locate
+
+from .options import RequestOptions
 
 if TYPE_CHECKING:
     from .policies.specs import Policy, Spec
@@ -37,24 +39,28 @@ class Request:
 
     @classmethod
     def parse(
-        cls,
-        policies: Iterable["Spec"],
-        warehouse: Location = None,
-        task: str | Iterable[str] | None = None,
-        metric: str | None = None,
-        select_on: str | None = None,
-        include_unfinished: bool = False,
-        metric_for: Mapping[str, str] | Iterable[str] | None = None,
-        language: str | Iterable[str] | None = None,
-        each_config: bool = False,
+        cls, policies: Iterable["Spec"], *, each_config: bool = False, **options: Unpack[RequestOptions]
     ) -> "Request":
         """From the arguments as a user writes them."""
         from .policies import specs  # It loads DuckDB, which `import replay` does not.
 
+        return cls.of(specs.parse(policies), options, each_config)
+
+    @classmethod
+    def of(
+        cls, policies: tuple["Policy", ...], options: RequestOptions, each_config: bool = False
+    ) -> "Request":
         return cls(
-            specs.parse(policies), locate(warehouse), listed(task), metric, select_on, include_unfinished,
-            by_language(metric_for or {}), listed(language), each_config,
-        )  # fmt: skip
+            policies,
+            warehouse=locate(options.get("warehouse")),
+            tasks=listed(options.get("task")),
+            metric=options.get("metric"),
+            select_on=options.get("select_on"),
+            include_unfinished=options.get("include_unfinished", False),
+            metric_for=_by_language(options.get("metric_for") or {}),
+            languages=listed(options.get("language")),
+            each_config=each_config,
+        )
 
 
 def listed(given: Label | Iterable[Label] | None) -> tuple[Label, ...]:
@@ -64,7 +70,7 @@ def listed(given: Label | Iterable[Label] | None) -> tuple[Label, ...]:
     return tuple(dict.fromkeys(given))
 
 
-def by_language(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
+def _by_language(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
     """From a mapping, or from texts such as cola=mcc."""
     if isinstance(given, Mapping):
         return dict(given)

@@ -10,8 +10,8 @@ from warehouse.errors import NoWeights, ReplayError
 from warehouse.storage.files import write_durably
 from warehouse.storage.saved_files import Gone, weight_files
 
+from ..engine.combination import VOTE
 from ..own import checkout_layout as layout
-from .combining.combination import VOTE
 from .combining.model_folder import TENSORS, Files, contents, model_files, saved_members, unopened_files
 from .resolve import Choice
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from warehouse.storage.checkpoints import CheckpointStore
 from warehouse.storage.layout import run_folder
 
-from .combining.combination import VOTE
+from ..engine.combination import VOTE
 from .combining.votes import vote
 from .resolve import Choice
 

@@ -10,11 +10,11 @@ import polars as pl
 
 from warehouse.keys import KEY, RunKey, by_key
 
-from ..engine.picks import Replayed, replay
 from ..engine.study import for_each
 from ..policies.headers import Trait
 from ..request import Request
 from ..results import notices
+from ..results.replayed import Replayed, replay
 from .opening import opened
 
 log = logging.getLogger(__name__)

@@ -14,13 +14,13 @@ from warehouse.storage.journals.run_log import RunHistory
 from warehouse.storage.layout import run_folder
 from warehouse.wording import some
 
-from ..engine.picks import replay
+from ..engine.combination import AVERAGE, Combination
 from ..engine.study import for_each
 from ..policies.headers import Trait
 from ..request import Request
 from ..results import notices
+from ..results.replayed import replay
 from .combining.averaging import Weights, average
-from .combining.combination import AVERAGE, Combination
 from .combining.sources import RunWeights, SavedNames, saved_names
 from .opening import opened
 

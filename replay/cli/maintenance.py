@@ -1,7 +1,7 @@
 """The commands that look after a warehouse: `status`, `check`, `drop` and `prune`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
@@ -9,8 +9,10 @@ from warehouse.errors import ReplayError
 from warehouse.storage.layout import locate, task_folder
 from warehouse.wording import counted
 
+from ..options import RunOptions
 from ..request import Request
 from . import options
+from .options import with_flags
 from .output import print_table
 
 commands = typer.Typer()
@@ -115,17 +117,13 @@ def drop(
 
 
 @commands.command()
+@with_flags(language=Languages)
 def prune(
     policies: Annotated[
         list[str], typer.Argument(metavar="POLICY...", help="Keep what these policies pick.")
     ],
-    task: options.Task = None,
-    languages: Languages = None,
-    metric: options.Metric = None,
-    metric_for: options.MetricFor = None,
-    select_on: options.SelectOn = None,
     yes: Yes = False,
-    warehouse: options.Warehouse = None,
+    **options: Unpack[RunOptions],
 ) -> None:
     """Delete the checkpoints that none of these policies picks, those of selection runs too.
 
@@ -141,7 +139,7 @@ def prune(
 
     from ..checkpoints.prune import plan_pruning
 
-    request = Request.parse(policies, warehouse, task, metric, select_on, False, metric_for, languages)
+    request = Request.parse(policies, **options)
     plan = plan_pruning(request)
     if not plan.kept:
         print("Nothing to prune.")

@@ -3,15 +3,16 @@
 import logging
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from warehouse.errors import ReplayError
 from warehouse.storage.layout import locate
 
+from ..options import ScoreOptions
 from ..request import Request
-from .options import Metric, MetricFor, SelectOn, Warehouse
+from .options import Warehouse, with_flags
 from .output import print_table, print_text
 from .training import Device, Workers
 
@@ -33,6 +34,7 @@ Seed = Annotated[int | None, typer.Option(help="Needed where the language has se
 
 
 @commands.command()
+@with_flags()
 def checkout(
     policy: Annotated[str, typer.Argument(metavar="POLICY", help="Such as devset or fixed:324.")],
     language: Annotated[str, typer.Option(help="The language whose model you want.")],
@@ -42,10 +44,7 @@ def checkout(
     ] = None,
     task: Task = None,
     seed: Seed = None,
-    metric: Metric = None,
-    metric_for: MetricFor = None,
-    select_on: SelectOn = None,
-    warehouse: Warehouse = None,
+    **options: Unpack[ScoreOptions],
 ) -> None:
     """Write the model that a policy picks to a folder, and print the folder's name.
 
@@ -60,16 +59,12 @@ def checkout(
     from ..checkpoints.checkout import checkout
     from ..checkpoints.resolve import choose
 
-    choice = choose(
-        Request.parse([policy], warehouse, task, metric, select_on, metric_for=metric_for),
-        policy,
-        language,
-        seed,
-    )
+    choice = choose(Request.parse([policy], task=task, **options), policy, language, seed)
     print(checkout(choice, output))
 
 
 @commands.command()
+@with_flags()
 def predict(
     policy: Annotated[
         str, typer.Argument(metavar="POLICY|DIR", help="A policy, or a folder that `replay checkout` wrote.")
@@ -80,15 +75,12 @@ def predict(
     language: Annotated[str | None, typer.Option(help="The model's language. Needed with a policy.")] = None,
     task: Task = None,
     seed: Seed = None,
-    metric: Metric = None,
-    metric_for: MetricFor = None,
-    select_on: SelectOn = None,
     device: Device = "cpu",
     table_format: Annotated[
         PredictionFormat,
         typer.Option("--format", case_sensitive=False, help="tsv has the task's columns, for a scorer."),
     ] = PredictionFormat.table,
-    warehouse: Warehouse = None,
+    **options: Unpack[ScoreOptions],
 ) -> None:
     """Run the model that a policy picks, or a checked-out one, on new input.
 
@@ -103,7 +95,8 @@ def predict(
     if language is None:
         if not Path(policy).is_dir():
             raise ReplayError(f"{policy} is not a checked-out folder. With a policy, add --language.")
-        if any(option is not None for option in (task, seed, metric, metric_for, select_on)):
+        scores = map(options.get, ("metric", "metric_for", "select_on"))
+        if any(option is not None for option in (task, seed, *scores)):
             raise ReplayError(
                 "A folder holds one model. Leave out --task, --seed, --metric, --metric-for and --select-on."
             )
@@ -120,12 +113,7 @@ def predict(
             raise ReplayError(
                 f"{policy} is a checked-out folder, which holds one model. Leave out --language."
             )
-        choice = choose(
-            Request.parse([policy], warehouse, task, metric, select_on, metric_for=metric_for),
-            policy,
-            language,
-            seed,
-        )
+        choice = choose(Request.parse([policy], task=task, **options), policy, language, seed)
         choice.require_model()
         log.info("%s.", choice)
         from ..own import predictions, stored

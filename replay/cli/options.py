@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from ..options import spelled_out
 
 
 class TableFormat(StrEnum):
@@ -31,18 +34,31 @@ Task = Annotated[
     list[str] | None,
     typer.Option(help="Only this task. May be repeated. Default: every task, each by itself."),
 ]
-Languages = Annotated[
-    list[str] | None,
-    typer.Option("--language", help="Only this language; policies still learn from all. May be repeated."),
-]
-Metric = Annotated[str | None, typer.Option(help="The metric to report. Default: accuracy, or the only one.")]
-MetricFor = Annotated[
-    list[str] | None,
-    typer.Option(metavar="LANGUAGE=METRIC", help="Another metric for one language. May be repeated."),
-]
-SelectOn = Annotated[
-    str | None, typer.Option(help="The dev metric that policies see. Default: the one reported.")
-]
-IncludeUnfinished = Annotated[
-    bool, typer.Option("--include-unfinished", help="Let unfinished runs count, also as development runs.")
-]
+# By their keys in replay/options.py.
+_FLAGS = {
+    "warehouse": Warehouse,
+    "task": Task,
+    "language": Annotated[
+        list[str] | None,
+        typer.Option(help="Only this language; policies still learn from all. May be repeated."),
+    ],
+    "metric": Annotated[
+        str | None, typer.Option(help="The metric to report. Default: accuracy, or the only one.")
+    ],
+    "metric_for": Annotated[
+        list[str] | None,
+        typer.Option(metavar="LANGUAGE=METRIC", help="Another metric for one language. May be repeated."),
+    ],
+    "select_on": Annotated[
+        str | None, typer.Option(help="The dev metric that policies see. Default: the one reported.")
+    ],
+    "include_unfinished": Annotated[
+        bool,
+        typer.Option("--include-unfinished", help="Let unfinished runs count, also as development runs."),
+    ],
+}
+
+
+def with_flags(**own: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command a flag for each of its `**options`. `own` are those that it explains otherwise."""
+    return lambda command: spelled_out(command, _FLAGS | own)

@@ -1,11 +1,16 @@
 """The command rank."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
+from ..options import RequestOptions
 from ..request import Request
-from .options import Format, IncludeUnfinished, Languages, Metric, MetricFor, SelectOn, TableFormat, Warehouse
+from .options import (
+    Format,
+    TableFormat,
+    with_flags,
+)
 from .output import print_table
 from .replaying import Policies
 
@@ -14,21 +19,18 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+Systems = Annotated[
+    list[str] | None,
+    typer.Option(help="A system; repeat it for each. The first is the baseline. Default: every task."),
+]
+
 
 @commands.command()
+@with_flags(task=Systems)
 def rank(
     policies: Policies,
-    warehouse: Warehouse = None,
-    task: Annotated[
-        list[str] | None,
-        typer.Option(help="A system; repeat it for each. The first is the baseline. Default: every task."),
-    ] = None,
-    languages: Languages = None,
-    metric: Metric = None,
-    metric_for: MetricFor = None,
-    select_on: SelectOn = None,
-    include_unfinished: IncludeUnfinished = False,
     format: Format = TableFormat.table,
+    **options: Unpack[RequestOptions],
 ) -> None:
     """Rank tasks as rival systems under each policy, on the languages that they share.
 
@@ -39,9 +41,7 @@ def rank(
     """
     from ..results import rankings
 
-    table = rankings.rank(
-        Request.parse(policies, warehouse, task, metric, select_on, include_unfinished, metric_for, languages)
-    )
+    table = rankings.rank(Request.parse(policies, **options))
     print_table(table if format in (TableFormat.csv, TableFormat.json) else _for_reading(table), format)
 
 

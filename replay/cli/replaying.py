@@ -3,23 +3,14 @@
 import importlib
 import threading
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from .. import api
+from ..options import RequestOptions
 from ..request import Request
-from .options import (
-    Format,
-    IncludeUnfinished,
-    Languages,
-    Metric,
-    MetricFor,
-    SelectOn,
-    TableFormat,
-    Task,
-    Warehouse,
-)
+from .options import Format, TableFormat, Warehouse, with_flags
 from .output import print_table, print_text
 
 commands = typer.Typer()
@@ -44,20 +35,15 @@ _FOR_PROGRAMS = (TableFormat.csv, TableFormat.json)
 
 
 @commands.command()
+@with_flags()
 def pick(
     policies: Policies,
-    warehouse: Warehouse = None,
-    task: Task = None,
-    languages: Languages = None,
-    metric: Metric = None,
-    metric_for: MetricFor = None,
-    select_on: SelectOn = None,
-    include_unfinished: IncludeUnfinished = False,
     each_config: Annotated[
         bool, typer.Option("--each-config", help="Show the pick in every config, and choose none.")
     ] = False,
     show_sql: ShowSql = False,
     format: Format = TableFormat.table,
+    **options: Unpack[RequestOptions],
 ) -> None:
     """Show the epoch that each policy picks in each run, and its scores.
 
@@ -68,36 +54,29 @@ def pick(
       replay pick devset:tune=dev-mean devset:trials=5
       replay pick ./mine.sql --show-sql
     """
-    from ..results import answers
+    from ..results import picks
 
-    request = Request.parse(
-        policies, warehouse, task, metric, select_on, include_unfinished, metric_for, languages, each_config
-    )
+    request = Request.parse(policies, each_config=each_config, **options)
     if show_sql:
-        return print_text(answers.sql(request) + "\n")
+        return print_text(picks.sql(request) + "\n")
     # Polars takes as long to load as a large query takes to run, and is needed only for the result.
     threading.Thread(target=importlib.import_module, args=["polars"]).start()
-    picks = answers.pick(request)
+    table = picks.pick(request)
     from . import display
 
-    print_table(picks if format in _FOR_PROGRAMS else display.picks(picks), format)
+    print_table(table if format in _FOR_PROGRAMS else display.picks(table), format)
 
 
 @commands.command()
+@with_flags()
 def compare(
     policies: Policies,
-    warehouse: Warehouse = None,
-    task: Task = None,
-    languages: Languages = None,
-    metric: Metric = None,
-    metric_for: MetricFor = None,
-    select_on: SelectOn = None,
     by: Annotated[
         By, typer.Option(case_sensitive=False, help="One row per task, or per language.")
     ] = By.task,
-    include_unfinished: IncludeUnfinished = False,
     show_sql: ShowSql = False,
     format: Format = TableFormat.table,
+    **options: Unpack[RequestOptions],
 ) -> None:
     """Compare each policy with the first, over the runs that both scored.
 
@@ -108,15 +87,13 @@ def compare(
       replay compare devset devset:size=20,draws=200
       replay compare devset devlang --by language --format latex
     """
-    from ..results import answers
+    from ..results import comparisons, picks
     from . import display
 
-    request = Request.parse(
-        policies, warehouse, task, metric, select_on, include_unfinished, metric_for, languages
-    )
+    request = Request.parse(policies, **options)
     if show_sql:
-        return print_text(answers.sql(request) + "\n")
-    table = answers.compare(request, by)
+        return print_text(picks.sql(request) + "\n")
+    table = comparisons.compare(request, by)
     print_table(table if format in _FOR_PROGRAMS else display.comparison(table), format)
 
 

@@ -1,20 +1,22 @@
 """The command report."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from warehouse.errors import ReplayError
 
 from ..api import DEFAULT_OUTPUT, DEFAULT_PAIR
+from ..options import RequestOptions
 from ..request import Request
-from .options import IncludeUnfinished, Languages, Metric, MetricFor, SelectOn, Task, Warehouse
+from .options import with_flags
 
 commands = typer.Typer()
 
 
 @commands.command()
+@with_flags()
 def report(
     policies: Annotated[
         list[str] | None,
@@ -29,12 +31,6 @@ def report(
             help="Default: report.html, or NAME.html. A figure may also be .pdf, .svg or .png.",
         ),
     ] = None,
-    warehouse: Warehouse = None,
-    task: Task = None,
-    metric: Metric = None,
-    metric_for: MetricFor = None,
-    select_on: SelectOn = None,
-    include_unfinished: IncludeUnfinished = False,
     figure: Annotated[
         str | None,
         typer.Option(
@@ -43,7 +39,6 @@ def report(
             "regret, dev-size, trials, search-cost, window or ranking.",
         ),
     ] = None,
-    languages: Languages = None,
     seed: Annotated[
         str | None,
         typer.Option(
@@ -58,6 +53,7 @@ def report(
             help="Of a .pdf, .svg or .png: column (7.7cm, the default), page (16cm), or such as 3.25in.",
         ),
     ] = None,
+    **options: Unpack[RequestOptions],
 ) -> None:
     """Write an interactive report: one HTML file that works offline.
 
@@ -69,16 +65,7 @@ def report(
     """
     from ..results.reporting import pages
 
-    request = Request.parse(
-        policies or DEFAULT_PAIR,
-        warehouse,
-        task,
-        metric,
-        select_on,
-        include_unfinished,
-        metric_for,
-        languages,
-    )
+    request = Request.parse(policies or DEFAULT_PAIR, **options)
     if figure is not None:
         output = output or Path(f"{figure}.html")
         pages.figure(request, figure, _seed(seed), output, width)

@@ -1,25 +1,15 @@
 """The command table."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from warehouse.errors import ReplayError
 
 from .. import api
-from ..request import by_language
-from .options import (
-    Format,
-    IncludeUnfinished,
-    Languages,
-    Metric,
-    MetricFor,
-    SelectOn,
-    TableFormat,
-    Task,
-    Warehouse,
-)
+from ..options import RequestOptions
+from .options import Format, TableFormat, with_flags
 from .output import print_text
 from .replaying import Policies
 
@@ -32,18 +22,12 @@ class By(StrEnum):
 
 
 @commands.command()
+@with_flags()
 def table(
     policies: Policies,
-    warehouse: Warehouse = None,
-    task: Task = None,
-    languages: Languages = None,
-    metric: Metric = None,
-    metric_for: MetricFor = None,
-    select_on: SelectOn = None,
     by: Annotated[
         By, typer.Option(case_sensitive=False, help="A column for each policy, or for each task as a system.")
     ] = By.policy,
-    include_unfinished: IncludeUnfinished = False,
     names: Annotated[
         list[str] | None,
         typer.Option("--name", metavar="OLD=NEW", help="Rename a policy, task or language. May be repeated."),
@@ -59,6 +43,7 @@ def table(
         int | None, typer.Option(metavar="N", help="The parts of a long LaTeX table that share a page.")
     ] = None,
     format: Format = TableFormat.table,
+    **options: Unpack[RequestOptions],
 ) -> None:
     """Print a paper's table: a row for each language, a mean, the best in bold, and a caption.
 
@@ -70,9 +55,7 @@ def table(
     """
     text = api.table(
         *policies, format=format, by=by.value, names=dict(map(_old_and_new, names or [])), percent=percent,
-        decimals=decimals, side_by_side=side_by_side, warehouse=warehouse, task=task, language=languages,
-        metric=metric, metric_for=by_language(metric_for or []), select_on=select_on,
-        include_unfinished=include_unfinished,
+        decimals=decimals, side_by_side=side_by_side, **options,
     )  # fmt: skip
     print_text(text)
 

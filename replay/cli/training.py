@@ -57,7 +57,7 @@ def demo(
     _sweep(request, workers, cluster=None).run()
     policies = ("devset", "devlang", "average:5")
     # Opening scores the averages, on no more workers than trained them.
-    asked = Request.parse(policies, root, task_spec.name)
+    asked = Request.parse(policies, warehouse=root, task=task_spec.name)
     with Dispatcher(None, workers) as dispatcher, opened(asked, dispatcher=dispatcher):
         pass
     table = compare(*policies, warehouse=root, task=task_spec.name)

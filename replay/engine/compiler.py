@@ -25,6 +25,7 @@ _OPTIONAL = {
 # What combined.py adds to the row of a policy that combines checkpoints.
 _COMBINATION = """STRUCT(members BIGINT[], weights DOUBLE[], digest VARCHAR, dev DOUBLE, value DOUBLE,
     status VARCHAR, why VARCHAR, asked_epoch DOUBLE)"""
+TOO_EARLY = "the run is first evaluated after the asked "  # epoch, or step
 # A built-in policy with one of these reads each run by itself.
 _RUN_BY_RUN = {Trait.OWN_DEV_SET, Trait.UPPER_BOUND, Trait.NO_SCORES}
 
@@ -75,7 +76,7 @@ class Queries:
         return {at: policies[at] for at in self.positions or range(len(policies))}
 
     @property
-    def has_one_wish_a_run(self) -> bool:
+    def has_one_pick_a_run(self) -> bool:
         """Whether shortcuts may count on that. A user's policy may draw unannounced."""
         first, *others = self.policies.values()
         return self.shortcuts and not others and first.draws == 1 and first.file.built_in
@@ -177,8 +178,6 @@ class Queries:
         # NaN, unlike NULL, keeps tuning from looking up the run's own dev score instead.
         tuned_by_own = "chosen_by" in columns and len(self.configs) > 1
         selected["chosen_by"] = "coalesce(chosen_by::DOUBLE, 'NaN')" if tuned_by_own else "NULL::DOUBLE"
-        knows = Trait.GIVES_SCORE in policy.file.traits and not policy.subsamples
-        selected["known_dev"] = f"{self._direction(policy)} * known_score" if knows else "NULL::DOUBLE"
         selected["can_stop"] = literal("stopped_at" in columns)
         if self.study.request.combines:
             selected["combination"] = "combination" if policy.file.method else f"NULL::{_COMBINATION}"
@@ -195,8 +194,9 @@ class Queries:
             for position, policy in self.policies.items()
         )
         listed = table("listed", ["position", "policy", "upper_bound", "fallback_reason"], rows)
-        exact = self.step("exact_scores.single" if self.has_one_wish_a_run else "exact_scores")
-        steps, last = {"policies": listed}, self.step("picks", exact_scores=Expression(nested(exact)))
+        exact = self.step("exact_scores.single" if self.has_one_pick_a_run else "exact_scores")
+        steps = {"policies": listed}
+        last = self.step("picks", exact_scores=Expression(nested(exact)), too_early=TOO_EARLY)
         if self.study.request.combines:
             steps["single_picks"], last = last, self.step("combined_picks")
         return with_steps(steps.items(), f"FROM ({nested(last)})", once=steps)

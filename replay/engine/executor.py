@@ -11,7 +11,7 @@ from warehouse.keys import KEY, by_key
 
 from ..policies.headers import Trait
 from ..policies.specs import Policy
-from ..sql_text import Expression
+from ..sql_text import Expression, mentions
 from . import combined
 from .compiler import Queries
 from .workload import Workload, rounds
@@ -46,7 +46,7 @@ FROM task_runs
 _GROUP_IN_ARRAYS = "SET perfect_ht_threshold = 18"
 # DuckDB reads such an array with one thread, which is slow where each group is a list to walk.
 _GROUP_IN_HASH_TABLES = "SET perfect_ht_threshold = 0"
-_TEMPORARY = ("task_runs", "asked", "dev_orders", "shortlist", "entries", "candidates", "merits")
+_TEMPORARY = ("task_runs", "asked", "dev_orders", "shortlist", "entries", "candidates", "config_scores")
 _built_in_columns: dict[tuple[str, bool], list[str]] = {}
 
 
@@ -84,7 +84,8 @@ def asked_sql(db: duckdb.DuckDBPyConnection, queries: Queries, batch: dict[int, 
     (position, policy), *others = batch.items()
     answers, columns = answers_sql(db, queries, policy)
     if policy.file.method:
-        answers, columns = combined.picked(queries, policy, answers, columns)
+        with blamed(policy.label):
+            answers, columns = combined.picked(db, queries, policy, answers, columns)
     if others:
         return queries.asked(Expression("member"), policy, queries.batch_answers(batch), columns)
     return queries.asked(position, policy, answers, columns)
@@ -98,25 +99,26 @@ def ask(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
     plan = [(one, _batches(one.policies)) for one in rounds(queries)]
     workload = Workload(db, queries, [list(batch.values()) for _, batches in plan for batch in batches])
     shuffled = None
-    for round, batches in plan:
-        for number, batch in enumerate(batches):
-            position, policy = next(iter(batch.items()))
-            # Shuffling a large dev set takes longer than the policy, so a range of sizes does it once.
-            if policy.subsamples and (orders := queries.dev_orders(policy)) != shuffled:
-                for draws in workload.shuffling(policy):
-                    query = replace(queries, draws=draws).dev_orders(policy)
-                    store(db, "dev_orders", query, append=draws.start > 0)
-                shuffled = orders
-            if Trait.WALKS_LISTS in policy.file.traits:
-                db.execute(_GROUP_IN_HASH_TABLES)
-            for draws in workload.asking(list(batch.values())):
-                query = asked_sql(db, replace(round, draws=draws), batch)
-                with blamed(policy.label):
-                    store(db, "asked", query, append=number > 0 or draws.start > 0)
-            db.execute(_GROUP_IN_ARRAYS)
-            if not policy.file.built_in:
-                _refuse_faults(db, position, policy)
-        yield round
+    with workload:
+        for round, batches in plan:
+            for number, batch in enumerate(batches):
+                position, policy = next(iter(batch.items()))
+                # Shuffling a large dev set takes longer than the policy, so a range of sizes does it once.
+                if policy.subsamples and (orders := queries.dev_orders(policy)) != shuffled:
+                    for draws in workload.shuffling(policy):
+                        query = replace(queries, draws=draws).dev_orders(policy)
+                        store(db, "dev_orders", query, append=draws.start > 0)
+                    shuffled = orders
+                if mentions(policy.file.sql, "list_reduce"):
+                    db.execute(_GROUP_IN_HASH_TABLES)
+                for draws in workload.asking(list(batch.values())):
+                    query = asked_sql(db, replace(round, draws=draws), batch)
+                    with blamed(policy.label):
+                        store(db, "asked", query, append=number > 0 or draws.start > 0)
+                db.execute(_GROUP_IN_ARRAYS)
+                if not policy.file.built_in:
+                    _refuse_faults(db, position, policy)
+            yield round
 
 
 def store(db: duckdb.DuckDBPyConnection, table: str, query: str, *, append: bool = False) -> None:

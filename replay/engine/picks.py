@@ -1,7 +1,6 @@
 """Replaying policies on one open connection."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -9,68 +8,36 @@ import duckdb
 from warehouse.wording import some
 
 from ..sql_text import nested, with_steps
-from . import executor, remarks, tuning
+from . import executor, tuning
 from .compiler import Queries
 from .study import NotInTask, Study, among, for_each
 
 if TYPE_CHECKING:
     import polars as pl
 
-PICK_COLUMNS = (
-    "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
-    "reason", "finished", "upper_bound", "draws", "epoch_sd", "score_sd", "checkpoint",
-    "metric", "select_on", "dev_only", "unit", "config", "members",
-)  # fmt: skip
 _FOR_TUNING = "position, wanted, asked_stop, selected"
 _FOR_NOTICES = "run_id, trained, last_epoch, needs_epoch, note, weights, digest"
 _UNION = "\nUNION ALL\n"
 
 
-@dataclass(frozen=True)
-class Replayed:
-    """One task's picks: a row per language, seed and policy, and per config too if the request says so.
-
-    Beside PICK_COLUMNS, `picks` has
-      run_id       null, as is `config`, where no one config is the winner
-      value        the reported score (test, or dev in a dev-only study); null unless the pick is scored
-      draw_values  that score in each draw, for a policy that draws
-      trained      the epochs that the policy would have trained, in all the configs that it tried
-      last_epoch   where the recording ends, for a censored or exhausted pick
-      needs_epoch  how far a censored or exhausted pick needs the run trained, where that is known
-      weights      one for each of several members, whose scores are stored under `digest`; else null
-      note         what the policy says of its method
-    """
-
-    study: Study
-    picks: "pl.DataFrame"
-    remarks: tuple[str, ...] = ()  # warnings about how the configs were chosen
-
-    @property
-    def labels(self) -> list[str]:
-        return [policy.label for policy in self.study.request.policies]
-
-    @property
-    def counted(self) -> "pl.DataFrame":
-        """The picks that count in a comparison."""
-        return self.picks if self.study.request.include_unfinished else self.picks.filter("finished")
-
-
-def replay(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
+def run(
+    db: duckdb.DuckDBPyConnection, study: Study, after_tuning: Callable[[Queries, str], None]
+) -> "pl.DataFrame":
+    """`after_tuning` may read the tables of `tuning.judge`. It gets the condition for the wanted rows."""
     pieces, keys = [], _row_key(study)
-    said: list[str] = []
     for part, languages in study.parts():
         with executor.task_runs(db, Queries(part)) as queries:
             tunes, wanted = tuning.is_needed(queries), _wanted(queries, languages)
             for round in executor.ask(db, queries):
                 if tunes:
                     tuning.judge(db, round)
-                    said += remarks.on_tuning(db, round, wanted)
+                    after_tuning(round, wanted)
                 from . import frames  # Only now, so that the command line can load Polars while DuckDB works.
 
                 pieces.append(
                     frames.of_rows(db.sql(_last_step(round, tunes, wanted, _FOR_TUNING)), part, keys)
                 )
-    return Replayed(study, frames.joined(pieces, keys), tuple(dict.fromkeys(said)))
+    return frames.joined(pieces, keys)
 
 
 def _row_key(study: Study) -> list[str]:

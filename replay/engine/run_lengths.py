@@ -19,7 +19,7 @@ from .study import Series, Study
 
 def devlang_epochs(root: Path, task: str, languages: Sequence[str]) -> dict[tuple[str, str], int]:
     """DevLang's epoch on dev accuracy for each language and config that has one, even without main runs."""
-    request, accuracy = Request.parse(["devlang"], root, task), Series("dev", "accuracy")
+    request, accuracy = Request.parse(["devlang"], warehouse=root, task=task), Series("dev", "accuracy")
     with reading(root) as db:
         study = Study(request, require_task(db, task), accuracy, accuracy, {"accuracy": True})
         with executor.task_runs(db, Queries(study, targets=languages)) as queries:

@@ -10,7 +10,7 @@ from .compiler import Queries
 
 
 def applies(queries: Queries) -> bool:
-    if not queries.has_one_wish_a_run or queries.study.selection_problem:
+    if not queries.has_one_pick_a_run or queries.study.selection_problem:
         return False
     [policy] = queries.policies.values()
     by_dev_alone = Trait.BEST_DEV_WINS in policy.tuning.rule.file.traits and policy.tuning.drawn is None

@@ -15,7 +15,7 @@ from .executor import blamed, store
 from .study import NotInTask
 
 WORST_FIRST = ["no_weights", "unscored", "no_data", "censored", "exhausted", "ok"]
-NO_MERIT = "it has no finite dev score at its pick"
+NO_DEV_SCORE = "it has no finite dev score at its pick"
 
 
 def is_needed(queries: Queries) -> bool:
@@ -33,17 +33,17 @@ def is_needed(queries: Queries) -> bool:
 
 def steps(queries: Queries) -> dict[str, str]:
     """What `tuned` reads, for a query that stands alone."""
-    merits = "\nUNION ALL\n".join(f"({nested(query)})" for query in _merits(queries))
-    return _inputs(queries) | {"merits": merits}
+    config_scores = "\nUNION ALL\n".join(f"({nested(query)})" for query in _config_scores(queries))
+    return _inputs(queries) | {"config_scores": config_scores}
 
 
 def judge(db: duckdb.DuckDBPyConnection, queries: Queries) -> None:
     """Fills the temporary tables that `tuned` reads."""
     for name, query in _inputs(queries).items():
         store(db, name, query)
-    for number, (query, policies) in enumerate(_merits(queries).items()):
+    for number, (query, policies) in enumerate(_config_scores(queries).items()):
         with blamed(f"The tuning rule {policies[0].tuning.rule.label}"):
-            store(db, "merits", query, append=number > 0)
+            store(db, "config_scores", query, append=number > 0)
 
 
 def tuned(queries: Queries) -> str:
@@ -53,7 +53,7 @@ def tuned(queries: Queries) -> str:
     )
     listed = table("listed", ["position", "trials", "trains_one"], rows)
     tunings = f"SELECT * REPLACE (trials::BIGINT AS trials) {listed}"
-    query = queries.step("tuned", worst_first=WORST_FIRST, no_merit=NO_MERIT)
+    query = queries.step("tuned", worst_first=WORST_FIRST, no_dev_score=NO_DEV_SCORE)
     query = with_steps([("tunings", tunings)], f"FROM ({nested(query)})")
     return shortlist.with_all_epochs(query) if shortlist.applies(queries) else query
 
@@ -75,7 +75,7 @@ def _inputs(queries: Queries) -> dict[str, str]:
     }
 
 
-def _merits(queries: Queries) -> dict[str, list[Policy]]:
+def _config_scores(queries: Queries) -> dict[str, list[Policy]]:
     """A query for each rule, which scores the configs for all the policies that it tunes."""
     groups: dict[str, dict[int, Policy]] = {}
     for position, policy in queries.policies.items():
@@ -99,7 +99,7 @@ def _rule_over_picks(queries: Queries, policies: Mapping[int, Policy]) -> str:
             )
         direction = study.direction(study.selected)
     return queries.step(
-        "merits",
+        "config_scores",
         candidates=Expression(source),
         positions=Expression(", ".join(map(literal, policies))),
         direction=direction,

@@ -4,9 +4,10 @@ Work is counted in evaluations read. Shuffling one dev example takes about as lo
 """
 
 import logging
-import time
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -14,6 +15,9 @@ from warehouse.wording import counted
 
 from ..policies.specs import Policy
 from .compiler import Queries
+
+if TYPE_CHECKING:
+    from warehouse.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +43,11 @@ def rounds(queries: Queries) -> list[Queries]:
     return [replace(queries, positions=group) for group in groups]
 
 
-class Workload:
+class Workload(ExitStack):
     """One task's replay. A long one says its size as this is made, and then its progress now and then."""
 
     def __init__(self, db: duckdb.DuckDBPyConnection, queries: Queries, batches: list[list[Policy]]) -> None:
+        super().__init__()
         policies = [policy for batch in batches for policy in batch]
         self._task, self._runs = queries.study.task, queries.runs
         self._evaluations = self._examples = 0
@@ -51,8 +56,8 @@ class Workload:
         shuffles = {queries.dev_orders(policy): policy.draws for policy in policies if policy.subsamples}
         self._total = self._examples * sum(shuffles.values())
         self._total += sum(self._work(batch, batch[0].draws) for batch in batches)
-        self._done, self._started = 0, time.monotonic()
-        self._said: float | None = None  # when progress was last shown; None if it is not to be
+        self._done = 0
+        self._progress: Progress | None = None
         if self._total >= LONG_WORK:
             self._announce([policy for policy in policies if not policy.file.upper_bound] or policies)
 
@@ -74,7 +79,8 @@ class Workload:
         return read + _PICK_WORK * self._runs * draws * len(batch)
 
     def _announce(self, policies: list[Policy]) -> None:
-        self._said = self._started
+        from warehouse.progress import Progress  # Loading Rich would slow every short replay.
+
         draws = max(policy.draws for policy in policies)
         log.warning(
             "%s: this is a long replay: %s%s over %s, or %s million picks. Fewer %s would shorten it.",
@@ -85,22 +91,14 @@ class Workload:
             f"{self._runs * sum(policy.draws for policy in policies) / 1e6:,.1f}",
             "draws or policies" if draws > 1 else "policies",
         )
+        self._progress = self.enter_context(Progress(self._task, log, SECONDS_BETWEEN_LINES))
 
     def _advance(self, work: int) -> None:
         self._done += work
-        now = time.monotonic()
-        if self._said is not None and now - self._said >= SECONDS_BETWEEN_LINES and self._done < self._total:
-            self._said, share = now, self._done / self._total
-            left = (now - self._started) * (1 / share - 1)
-            log.info("%s: %.1f%% done, about %s left.", self._task, 100 * share, _duration(left))
+        if self._progress and self._done < self._total:
+            self._progress.update(self._done, self._total, f"{self._done / self._total:.1%}")
 
 
 def _slices(draws: int, work_each: int) -> list[range]:
     step = max(1, SLICE_WORK // work_each) if work_each else draws
     return [range(first, min(first + step, draws)) for first in range(0, draws, step)]
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -9,7 +9,7 @@
 -- param extend: integer >= 1, or none = $rule_extend  -- epochs added at a time; a budget of your own turns it off
 -- param ties: early|late = early  -- which of equally good epochs wins
 -- needs: budget if extend  -- `extend` needs a budget to extend. Add budget=N
--- trait: own dev set, lean curves, gives its score
+-- trait: own dev set, lean curves
 
 -- Without extensions, the pick is the best epoch within the budget.
 WITH budgeted AS NOT MATERIALIZED (
@@ -60,14 +60,13 @@ forecasts AS (
     FROM best_so_far
 ),
 endings AS (
-    SELECT run_id, epoch, coalesce($budget, last_epoch) AS ends_at, last_epoch, top
+    SELECT run_id, epoch, coalesce($budget, last_epoch) AS ends_at, last_epoch
     FROM tops LEFT JOIN top_epochs USING (run_id)
     UNION ALL
-    SELECT run_id, CASE WHEN started_well THEN epoch END, $budget + final_stage * $extend, last_epoch, NULL
+    SELECT run_id, CASE WHEN started_well THEN epoch END, $budget + final_stage * $extend, last_epoch
     FROM forecasts
     WHERE next_stage IS NULL OR final_stage < next_stage
     QUALIFY stage = min(stage) OVER (PARTITION BY run_id)
 )
-SELECT run_id, epoch, CASE WHEN ends_at <= last_epoch THEN ends_at END AS stopped_at, ends_at AS needs_epoch,
-       top AS known_score
+SELECT run_id, epoch, CASE WHEN ends_at <= last_epoch THEN ends_at END AS stopped_at, ends_at AS needs_epoch
 FROM endings

@@ -23,7 +23,7 @@ _WORDING = re.compile(r"-- (title|caption|tune caption)(?: if ([^:]+))?: (.+)")
 
 
 class Trait(StrEnum):
-    """What `-- trait: A, B` may declare. The last three change only the speed."""
+    """What `-- trait: A, B` may declare. The last two change only the speed."""
 
     OWN_DEV_SET = "own dev set"  # it reads each run by itself, and so takes SUBSAMPLING
     UPPER_BOUND = "upper bound"  # its `score` is the reported one
@@ -40,8 +40,6 @@ class Trait(StrEnum):
     BEST_DEV_WINS = "best dev wins"  # of a tuning rule: its score is the pick's own
     AT_RANDOM = "at random"  # of a tuning rule: every config has the same chance
     LEAN_CURVES = "lean curves"  # it needs no run without scores, and no column that describes a run
-    GIVES_SCORE = "gives its score"  # its `known_score`, where not NULL, spares a pass over the curves
-    WALKS_LISTS = "walks lists"  # it gathers each run into a list
     BATCHED = "batched"  # it comes by the hundred, and its parameters may be columns of one query
 
 
@@ -128,8 +126,8 @@ def _parse(name: str, text: str, *, is_built_in: bool) -> PolicyFile:
     comments = [line.strip() for line in text.splitlines() if line.lstrip().startswith("--")]
     declared = [parameter for line in comments if (parameter := Parameter.declared(name, line))]
     parts = {part: _included(name, part) for part in sql_text.find(text, "include")}
-    sql = sql_text.replace(text, "include", lambda part: _as_part(parts[part], parts[part].sql))
-    lean_sql = sql_text.replace(text, "include", lambda part: _as_part(parts[part], _lean(parts[part])))
+    sql = sql_text.replace(text, "include", lambda part: sql_text.nested(parts[part].sql))
+    lean_sql = sql_text.replace(text, "include", lambda part: sql_text.nested(_lean(parts[part])))
     known = {parameter.name for parameter in declared} | set(TASK_VALUES)
     undeclared = [used for used in sql_text.find(sql, "parameter") if used not in known]
     # An included file's parameter keeps its default, or else becomes this file's own.
@@ -174,11 +172,10 @@ def _parse(name: str, text: str, *, is_built_in: bool) -> PolicyFile:
 
 
 def _users_traits(stated: list[str], sql: str) -> frozenset[Trait]:
-    """A user declares some traits and gets two by using them. Others would show test scores, or hide runs."""
+    """A user declares some traits and gets one by using it. Others would show test scores, or hide runs."""
     declarable = (Trait.OWN_DEV_SET, Trait.OTHER_LANGUAGES, Trait.COMPARES_CONFIGS, Trait.TRAINS_ONE)
     has = {trait: trait in stated for trait in (*declarable, Trait.AVERAGES, Trait.VOTES)} | {
-        Trait.TRAINING_LOSS: sql_text.mentions(sql, "train_loss"),
-        Trait.WALKS_LISTS: sql_text.mentions(sql, "list_reduce"),
+        Trait.TRAINING_LOSS: sql_text.mentions(sql, "train_loss")
     }
     return frozenset(trait for trait in has if has[trait])
 
@@ -191,13 +188,6 @@ def _included(name: str, part: str) -> PolicyFile:
     ):
         raise ReplayError(f"{name} includes {{{{{part}}}}}, which is not a built-in policy that it may use.")
     return built_in(part)
-
-
-def _as_part(part: PolicyFile, sql: str) -> str:
-    """Users' policies rely on an included one's columns, so the engine's own is left out."""
-    if Trait.GIVES_SCORE in part.traits:
-        sql = f"SELECT * EXCLUDE (known_score) FROM ({sql_text.nested(sql)})"
-    return sql_text.nested(sql)
 
 
 def _lean(part: PolicyFile) -> str:

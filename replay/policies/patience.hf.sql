@@ -6,7 +6,7 @@
 --
 -- param patience: integer >= 0  -- evaluations to wait
 -- param min_delta: number = 0  -- early_stopping_threshold
--- trait: own dev set, walks lists
+-- trait: own dev set
 
 WITH evaluations AS (
     -- NaN becomes NULL because DuckDB holds NaN greater than every number. Infinities count, as in transformers.

@@ -8,7 +8,7 @@
 -- param warmup: integer >= 0 = 0  -- evaluations at the start that are ignored
 -- param start_from_epoch: integer >= 0, or none = none  -- epochs with a lower number are ignored; Keras counts from 0
 -- param baseline: number, or none = none  -- a new best resets the wait only if it also beats this value
--- trait: own dev set, walks lists
+-- trait: own dev set
 
 WITH evaluations AS (
     -- NaN becomes NULL because DuckDB holds NaN greater than every number. Infinities count, as in Keras.

@@ -5,7 +5,7 @@
 --
 -- param patience: integer >= 0  -- evaluations to wait
 -- param min_delta: number = 0  -- the gain that a new best must exceed
--- trait: own dev set, lean curves, walks lists
+-- trait: own dev set, lean curves
 
 WITH evaluations AS NOT MATERIALIZED (
     SELECT run_id, epoch, score AS value, coalesce($direction * nullif(dev, 'NaN'), '-inf') AS checkpoint_value

@@ -10,7 +10,7 @@
 -- param warmup: integer >= 0 = 0  -- evaluations at the start that are ignored
 -- param like: keras|lightning|hf, or none = none  -- stop and restore exactly as that framework does
 -- variants: like
--- trait: own dev set, lean curves, walks lists
+-- trait: own dev set, lean curves
 
 WITH evaluations AS (SELECT run_id, epoch, score AS value FROM curves),
 histories AS ({{parts/histories}}),

@@ -75,7 +75,7 @@ class Policy:
             if parameter.name in self.given:
                 values[parameter.name] = self.given[parameter.name]
             elif default == "$rule_extend" and "budget" in self.given:
-                # Part of what this default means, in users' files too: it extends the task's budget only.
+                # The task's extension belongs to the task's budget: `devset:50` is a plain budget.
                 values[parameter.name] = None
             elif default is not None and default.removeprefix("$") in of_task and default.startswith("$"):
                 values[parameter.name] = of_task[default[1:]]

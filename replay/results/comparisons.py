@@ -1,4 +1,4 @@
-"""Comparing replayed policies, on one open connection."""
+"""Comparing policies with a baseline."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,12 +6,29 @@ from dataclasses import replace
 import duckdb
 import polars as pl
 
+from warehouse.errors import ReplayError
+
+from ..checkpoints.opening import opened
 from ..engine.frames import legend
-from ..engine.picks import Replayed, replay
 from ..engine.study import Study, for_each
 from ..own import comparison
 from ..policies import specs
+from ..request import Request
 from ..sql_text import literal
+from . import notices
+from .replayed import Replayed, replay
+
+
+def compare(request: Request, by: str) -> pl.DataFrame:
+    if by not in ("task", "language"):
+        raise ReplayError(f"`by` is 'task' or 'language', not {by!r}.")
+    with opened(request) as (db, found):
+        replayed = replay_all(db, found)
+        table = pl.concat(summary(one) if by == "task" else by_language(db, one) for one in replayed)
+    for one in replayed:
+        notices.announce(one, comparing=True)
+    notices.announce_pairs(table)
+    return table
 
 
 def replay_all(db: duckdb.DuckDBPyConnection, studies: Iterable[Study]) -> list[Replayed]:

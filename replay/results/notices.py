@@ -7,9 +7,9 @@ import polars as pl
 
 from warehouse.wording import counted, some
 
-from ..engine.picks import Replayed
 from ..engine.study import Study
 from ..policies.headers import Trait
+from .replayed import Replayed
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ from warehouse.errors import ReplayError
 from warehouse.wording import counted, some
 
 from ..checkpoints.opening import opened
-from ..engine.picks import Replayed, replay
 from ..engine.study import Study, for_each
 from ..own import ranking
 from ..request import Request
 from . import comparisons, notices
+from .replayed import Replayed, replay
 
 log = logging.getLogger(__name__)
 

@@ -38,7 +38,7 @@ _SCORES_PER_FILE = 500_000
 
 
 @dataclass
-class _Offer:
+class _IncomingTask:
     """One task of another warehouse."""
 
     source: Path
@@ -59,7 +59,7 @@ class Merge:
             raise ReplayError(f"{root} is the warehouse that would be imported into. Name another with -w.")
         self._root, self._sources, self._summary, self._replace = root, sources, summary, replace
         self._stack = ExitStack()
-        self._offers: list[_Offer] = []
+        self._incoming: list[_IncomingTask] = []
         self._folders: dict[RunKey, list[Path]] = {}  # copies of one run, each further than the one before
 
     def __enter__(self) -> Self:
@@ -77,7 +77,9 @@ class Merge:
                         if loading.left_out(db, source, stamps):
                             raise DamagedFile(f"{source} has a damaged task. Run `replay check -w {source}`.")
                         files.leave_out_overwritten(db)
-                        self._offers += [self._offer(db, source, task, scratch) for task in read_tasks(db)]
+                        self._incoming += [
+                            self._read_task(db, source, task, scratch) for task in read_tasks(db)
+                        ]
                     self._summary.note_source("warehouse", {}, [])
                 if not dry_run:
                     stack.enter_context(task_log.declaring(self._root))
@@ -87,24 +89,28 @@ class Merge:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def _offer(self, db: duckdb.DuckDBPyConnection, source: Path, task: str, scratch: Path) -> _Offer:
+    def _read_task(
+        self, db: duckdb.DuckDBPyConnection, source: Path, task: str, scratch: Path
+    ) -> _IncomingTask:
         definition = read_definition(db, task)
         runs = sorted(read_runs(db, task).items(), key=lambda item: item[1].run_id)
-        offer = _Offer(source, definition, [], [key for key, run in runs if run.status == "pending"])
+        incoming = _IncomingTask(
+            source, definition, [], [key for key, run in runs if run.status == "pending"]
+        )
         sizes = {run.run_id: run.scores for _, run in runs if run.status != "pending"}
         for run_ids in batches(sizes, _SCORES_PER_FILE):
-            offer.files.append(Path(tempfile.mkdtemp(dir=scratch), "runs.parquet"))
-            files.write_runs(db, definition, run_ids, offer.files[-1], private=True)
-        return offer
+            incoming.files.append(Path(tempfile.mkdtemp(dir=scratch), "runs.parquet"))
+            files.write_runs(db, definition, run_ids, incoming.files[-1], private=True)
+        return incoming
 
     def load(self, db: duckdb.DuckDBPyConnection) -> None:
         """Check everything, write the scores, and note the folders to copy."""
-        for offer in self._offers:
-            source = offer.source
+        for incoming in self._incoming:
+            source = incoming.source
             remedy = "To keep both, export one and import it under another name with --task."
-            adopt(db, offer.definition, str(source), remedy)
-            repository.plan_runs(db, offer.pending, segment=None)
-            for path in offer.files:
+            adopt(db, incoming.definition, str(source), remedy)
+            repository.plan_runs(db, incoming.pending, segment=None)
+            for path in incoming.files:
                 files.open_file(db, path)
                 shared = overlaps(db)
                 unwanted = [

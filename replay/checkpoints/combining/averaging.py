@@ -8,7 +8,7 @@ import numpy as np
 from warehouse.errors import NoWeights
 from warehouse.storage.checkpoints import BLOCK, LARGEST_CODE
 
-from .combination import Combination
+from ...engine.combination import Combination
 from .sources import Source
 
 Weights = dict[str, np.ndarray]

@@ -2,16 +2,16 @@
 
 import logging
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from warehouse.keys import RunKey
+from warehouse.progress import Progress
 from warehouse.wording import counted
 
-from .combination import VOTE
+from ...engine.combination import VOTE
 from .scoring import Done, Job, ScoringFunction, score, score_in_worker
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,12 @@ class Dispatcher(ExitStack):
         tally = Path(self._folder, "tally")
         tally.write_bytes(b"")
         futures = {pool.submit(score_in_worker, job, tally): job for job in heavy} if pool else {}
-        with _progress(total, tally) as show:
+        with Progress("Scoring", log, _SECONDS_BETWEEN_LINES) as progress:
+
+            def show() -> None:
+                scored = tally.stat().st_size
+                progress.update(scored, total, f"{scored:,} of {total:,}")
+
             for job in jobs:
                 if job.method == VOTE or not (job.swept and pool):
                     for done in score(job, tally, self.function):
@@ -60,26 +65,3 @@ class Dispatcher(ExitStack):
         if self._pool is None and (size := min(jobs, self._most or workers.available_cores())) > 1:
             self._pool = self.enter_context(workers.local_workers(size)).executor
         return self._pool
-
-
-@contextmanager
-def _progress(total: int, tally: Path) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal or in a notebook. A log gets a line now and then."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    console = Console(stderr=True)
-    shown = console.is_terminal or console.is_jupyter
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not shown) as bar:
-        task, said = bar.add_task("Scoring", total=total), time.monotonic()
-
-        def show() -> None:
-            nonlocal said
-            done = tally.stat().st_size
-            bar.update(task, completed=done)
-            if not shown and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
-                log.info("Scored %d of %d.", done, total)
-                said = time.monotonic()
-
-        yield show

@@ -16,12 +16,13 @@ from warehouse.keys import KEY, RunKey, by_key
 from warehouse.storage.saved_files import weight_files
 
 from ...engine import combined, executor
+from ...engine.combination import VOTE, Combination
 from ...engine.compiler import Queries
+from ...engine.soup import Soup
 from ...engine.study import NotInTask, Series, Study, among
 from ...sql_text import literal, nested
-from .combination import VOTE, Combination
 from .dispatch import Dispatcher
-from .scoring import Job, Soup, trainers_metrics
+from .scoring import Job, trainers_metrics
 from .sources import SavedNames, saved_names
 
 # Each run's splits with examples, and whether the warehouse holds weights of it.
@@ -33,14 +34,14 @@ LEFT JOIN (SELECT run_id, list(DISTINCT split ORDER BY split) AS splits FROM exa
 WHERE task = ?"""
 
 
-class _Wish(NamedTuple):
+class _MissingScore(NamedTuple):
     key: RunKey
     combination: Combination
     series: Series
     swept: bool
     soup: Soup | None  # the search that goes on from this combination
     names: SavedNames  # of the checkpoints that the run's own loop saved
-    obstacle: tuple[str, str] | None  # the status and the reason, where it is plain that it cannot be met
+    obstacle: tuple[str, str] | None  # the status and the reason, where it is plain that it cannot be scored
 
 
 def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey, str, str, str], ...]:
@@ -50,10 +51,10 @@ def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey,
     tried: set[tuple[RunKey, Combination, Series, bool]] = set()
     while True:
         with reading(root) as db:
-            wishes = [wish for study in found for wish in _wishes(db, study)]
-        wishes = [wish for wish in wishes if (*wish[:3], bool(wish.soup)) not in tried]
+            missing = [one for study in found for one in _missing_scores(db, study)]
+        missing = [one for one in missing if (*one[:3], bool(one.soup)) not in tried]
         jobs: dict[tuple[RunKey, str], Job] = {}
-        for key, combination, series, swept, soup, names, obstacle in wishes:
+        for key, combination, series, swept, soup, names, obstacle in missing:
             tried.add((key, combination, series, bool(soup)))
             if obstacle:
                 problems[key, combination.digest] = obstacle
@@ -69,7 +70,7 @@ def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey,
                 problems[key, combination.digest] = "no_weights", problem
 
 
-def _wishes(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_Wish]:
+def _missing_scores(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_MissingScore]:
     try:
         lacking = [(part, row) for part, languages in study.parts() for row in _lacking(db, part, languages)]
     except NotInTask:
@@ -83,11 +84,11 @@ def _wishes(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_Wish]:
         names, (splits, has_weights) = saved[key], holdings[key]
         unreadable = None if swept or has_weights else _cannot_read(names, combination.epochs)
         for series in {*[part.selected] * row["lacks_dev"], *[part.reported] * row["lacks_value"]}:
-            soup = row["soup"] and Soup(**row["soup"], **series._asdict(), direction=part.direction(series))
+            soup = row["soup"] and Soup(part.direction(series), **row["soup"])
             obstacle = (
                 _cannot_measure(study, combination.method, series, splits or []) if swept else unreadable
             )
-            yield _Wish(key, combination, series, swept, soup, names, obstacle)
+            yield _MissingScore(key, combination, series, swept, soup, names, obstacle)
 
 
 def _lacking(
@@ -97,14 +98,14 @@ def _lacking(
     rows: list[dict[str, Any]] = []
     with executor.task_runs(db, Queries(study)) as queries:
         for policy in (policy for policy in study.request.policies if policy.file.method):
-            sets = combined.sets(queries, policy, *executor.answers_sql(db, queries, policy))
             # A user's tuning rule may read the picks of every language.
             asked = study.request.languages if policy.tuning.rule.file.built_in else ()
             wanted = f"status = 'unscored' AND {among(languages, asked)}"
             if policy.tuning.config is not None:
                 wanted += f" AND config = {literal(policy.tuning.config)}"
-            query = f"FROM ({nested(sets)}) WHERE {wanted} ORDER BY {KEY}, members"
             with executor.blamed(policy.label):
+                sets = combined.sets(db, queries, policy, *executor.answers_sql(db, queries, policy))
+                query = f"FROM ({nested(sets)}) WHERE {wanted} ORDER BY {KEY}, members"
                 columns = [column[0] for column in db.execute(query).description]
                 rows += (dict(zip(columns, row, strict=True)) for row in db.fetchall())
     return rows

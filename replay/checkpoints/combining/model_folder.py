@@ -11,9 +11,9 @@ import safetensors.numpy
 from warehouse.errors import NoWeights
 from warehouse.storage.saved_files import INDEX, SUFFIX, weight_files
 
+from ...engine.combination import Combination
 from ...own import checkout_layout as layout
 from .averaging import Weights, average
-from .combination import Combination
 from .sources import RunWeights
 
 # By path in the folder, with the weights first: the contents, or the file that has them.

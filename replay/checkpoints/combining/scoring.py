@@ -1,11 +1,10 @@
 """Scoring the combinations that one run still lacks. Each score is stored as soon as it is known."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from warehouse.database.opening import reading
 from warehouse.database.records import require_task
@@ -16,8 +15,9 @@ from warehouse.storage.journals.marks import Marks, mark_of, read_marks
 from warehouse.storage.journals.run_log import RunHistory
 from warehouse.storage.layout import run_folder
 
+from ...engine.combination import VOTE, Combination
+from ...engine.soup import Soup
 from .averaging import Weights, average, averages
-from .combination import VOTE, Combination
 from .sources import Held, RunWeights, SavedNames
 from .users_function import Judgement, ScoringFunction, UsersJudge
 
@@ -26,17 +26,6 @@ _READ_AHEAD = 32
 
 # A combination that has been dealt with, and why it has no score, if it has none.
 Done = tuple[Combination, str | None]
-
-
-class Soup(NamedTuple):
-    """A greedy search, as far as stored scores take it."""
-
-    kept: Sequence[int]
-    score: float  # of their mean, turned so that higher is better
-    waiting: Sequence[int]
-    split: str
-    metric: str
-    direction: int
 
 
 @dataclass
@@ -48,19 +37,19 @@ class Job:
     names: SavedNames
     corrected_at: float | None = None  # set where its scores are to replace stored ones
     wanted: dict[Combination, set[str]] = field(default_factory=dict)  # the splits to score each on
-    soups: list[Soup] = field(default_factory=list)
+    soups: list[tuple[Soup, str, str]] = field(default_factory=list)  # each with its split and metric
     metrics: dict[str, set[str]] = field(default_factory=dict)  # split -> those that its scores must have
 
     def add(self, work: Combination | Soup, split: str, metric: str) -> None:
         self.metrics.setdefault(split, set()).add(metric)
         if isinstance(work, Soup):
-            self.soups.append(work)
+            self.soups.append((work, split, metric))
         else:
             self.wanted.setdefault(work, set()).add(split)
 
     @property
     def models(self) -> int:
-        return len(self.wanted) + sum(len(soup.waiting) for soup in self.soups)
+        return len(self.wanted) + sum(len(soup.waiting) for soup, _, _ in self.soups)
 
     def store(
         self,
@@ -131,11 +120,11 @@ def _score_averages(job: Job, function: ScoringFunction | None, scratch: Path) -
         del weights  # It would be one more copy of the model while the next is made.
 
     held = Held(source)
-    for kept, best, waiting, split, metric, direction in job.soups:
-        for turn, epoch in enumerate(waiting):
+    for soup, split, metric in job.soups:
+        for turn in range(len(soup.waiting)):
             if turn % _READ_AHEAD == 0:
-                held.hold([*kept, *waiting[turn : turn + _READ_AHEAD]])
-            trial = Combination.mean_of([*kept, epoch])
+                held.hold([*soup.kept, *soup.waiting[:_READ_AHEAD]])
+            trial = soup.trial
             try:
                 if (trial, split) not in known:
                     keep(trial, average(held, trial), [split])
@@ -143,8 +132,7 @@ def _score_averages(job: Job, function: ScoringFunction | None, scratch: Path) -
                 yield trial, str(problem)
                 break
             yield trial, None
-            if math.isfinite(tried := direction * known[trial, split][metric]) and tried >= best:
-                kept, best = trial.epochs, tried
+            soup = soup.after(known[trial, split][metric])
 
 
 def trainers_metrics(settings: Mapping[str, Any]) -> tuple[str, ...]:

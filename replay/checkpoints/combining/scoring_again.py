@@ -13,9 +13,9 @@ from warehouse.database.opening import reading
 from warehouse.keys import KEY, RunKey
 from warehouse.wording import counted
 
+from ...engine.combination import AVERAGE, Combination
 from ...engine.study import Study, among, studies
 from ...request import Request
-from .combination import AVERAGE, Combination
 from .dispatch import Dispatcher
 from .scoring import Job
 from .sources import saved_names

@@ -22,8 +22,8 @@ from warehouse.keys import IS_KEY, RunKey
 from warehouse.recording.recorder import checked_outcomes, checked_scores
 from warehouse.storage.journals.run_log import RunHistory
 
+from ...engine.combination import Combination
 from .averaging import Weights, average
-from .combination import Combination
 from .model_folder import contents, model_files, saved_members
 from .sources import RunWeights
 from .torch_loads import watching_loads

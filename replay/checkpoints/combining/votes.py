@@ -8,7 +8,7 @@ import polars as pl
 
 from warehouse.keys import IS_KEY, RunKey
 
-from .combination import Combination
+from ...engine.combination import Combination
 
 
 def elect(ballots: np.ndarray, weights: Sequence[float]) -> np.ndarray:

@@ -2,13 +2,13 @@
 -- dev score, and of equals the first. A candidate whose dev score is not stored yet leaves the run undecided.
 
 WITH tried AS (
-    SELECT offers.* EXCLUDE (turns), named.digest, coalesce(combined.value, single.value) AS dev
-    FROM offers CROSS JOIN LATERAL (SELECT $digest AS digest) AS named
+    SELECT proposed_sets.* EXCLUDE (turns), named.digest, coalesce(combined.value, single.value) AS dev
+    FROM proposed_sets CROSS JOIN LATERAL (SELECT $digest AS digest) AS named
     LEFT JOIN combination_scores AS combined
         ON (combined.run_id, combined.digest, combined.split, combined.metric)
-            = (offers.run_id, named.digest, $select_split, $select_metric)
+            = (proposed_sets.run_id, named.digest, $select_split, $select_metric)
     LEFT JOIN (FROM score_values WHERE split = $select_split AND metric = $select_metric) AS single
-        ON single.run_id = offers.run_id AND single.epoch = CASE WHEN len(members) = 1 THEN members[1] END
+        ON single.run_id = proposed_sets.run_id AND single.epoch = CASE WHEN len(members) = 1 THEN members[1] END
 ),
 judged AS (
     SELECT *, CASE WHEN isfinite(dev) THEN $direction * dev END AS score,

@@ -5,24 +5,24 @@ WITH evaluated AS NOT MATERIALIZED (
     UNION ALL
     SELECT run_id, epoch, value, true FROM score_values WHERE split = $report_split AND metric = $report_metric
 ),
-wishes AS (
+asked_epochs AS (
     SELECT DISTINCT run_id, wanted FROM asked WHERE wanted IS NOT NULL
 ),
 exact AS ($exact_scores),
--- Only a wish that no evaluation meets needs a search. Past the end of the recording it finds nothing.
+-- Only an asked epoch that no evaluation meets needs a search. Outside the recording it finds nothing.
 unmet AS (
-    FROM wishes ANTI JOIN (SELECT run_id, epoch AS wanted FROM exact) USING (run_id, wanted)
+    FROM asked_epochs ANTI JOIN (SELECT run_id, epoch AS wanted FROM exact) USING (run_id, wanted)
 ),
 near_unmet AS NOT MATERIALIZED (
     SELECT run_id, epoch FROM evaluated WHERE run_id IN (SELECT run_id FROM unmet)
 ),
 ends AS (
-    SELECT run_id, wanted, last_epoch
-    FROM unmet JOIN (SELECT run_id, max(epoch) AS last_epoch FROM near_unmet GROUP BY run_id) USING (run_id)
+    SELECT run_id, wanted, first_epoch, last_epoch
+    FROM unmet JOIN (SELECT run_id, min(epoch) AS first_epoch, max(epoch) AS last_epoch FROM near_unmet GROUP BY run_id) USING (run_id)
 ),
 neighbours AS (
     SELECT run_id, wanted, max(epoch) FILTER (epoch < wanted) AS before, min(epoch) FILTER (epoch > wanted) AS after
-    FROM near_unmet JOIN (FROM ends WHERE wanted < last_epoch) USING (run_id)
+    FROM near_unmet JOIN (FROM ends WHERE wanted BETWEEN first_epoch AND last_epoch) USING (run_id)
     GROUP BY run_id, wanted
 ),
 nearest AS (
@@ -35,11 +35,13 @@ nearest_scores AS (
     GROUP BY run_id, epoch
 ),
 met AS (
-    SELECT run_id, epoch AS wanted, epoch, dev, value, NULL AS ends_at FROM exact
+    SELECT run_id, epoch AS wanted, epoch, dev, value, NULL AS starts_at, NULL AS ends_at FROM exact
     UNION ALL
-    SELECT run_id, wanted, epoch, dev, value, NULL FROM nearest JOIN nearest_scores USING (run_id, epoch)
+    SELECT run_id, wanted, epoch, dev, value, NULL, NULL FROM nearest JOIN nearest_scores USING (run_id, epoch)
     UNION ALL
-    SELECT run_id, wanted, NULL, NULL, NULL, last_epoch FROM ends WHERE wanted > last_epoch
+    SELECT run_id, wanted, NULL, NULL, NULL, first_epoch, NULL FROM ends WHERE wanted < first_epoch
+    UNION ALL
+    SELECT run_id, wanted, NULL, NULL, NULL, NULL, last_epoch FROM ends WHERE wanted > last_epoch
 ),
 main_runs AS (
     FROM task_runs WHERE phase = 'main' AND run_id >= 0
@@ -66,6 +68,7 @@ judged AS (
                 WHEN outcome = 'ok' THEN NULL
                 WHEN wanted IS NULL THEN coalesce(reason, CASE WHEN last_dev_epoch IS NULL
                     THEN 'the run has no ' || $select_split || '/' || $select_metric ELSE fallback_reason END)
+                WHEN starts_at IS NOT NULL THEN $too_early || $unit
                 WHEN epoch IS NULL THEN 'the run has no scores'
                 ELSE 'no finite ' || $report_split || '/' || $report_metric || ' at the picked ' || $unit END AS why,
            CASE WHEN stopped_at IS NULL OR epoch IS NULL THEN NULL

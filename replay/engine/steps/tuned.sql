@@ -7,21 +7,21 @@ WITH unscored AS (
     GROUP BY position, language, config
 ),
 judged AS MATERIALIZED (
-    SELECT entries.position, entries.draw, entries.run_id, language, seed, config, merit, objection,
+    SELECT entries.position, entries.draw, entries.run_id, language, seed, config, config_score, objection,
            CASE WHEN trained IS NOT NULL THEN greatest(trained, rule_needs) END AS trained,
            finished AND coalesce(settled, true) AS settled, trials, trains_one,
            -- A combination without a score may yet turn out the best, so no other can be declared the winner.
            -- A rule that passes over a run with a dev score may be waiting for that of another seed.
-           CASE WHEN merit IS NOT NULL OR trains_one THEN NULL
+           CASE WHEN config_score IS NOT NULL OR trains_one THEN NULL
                 WHEN status IN ('no_weights', 'unscored') THEN {status: status, seed: seed, reason: reason}
                 WHEN isfinite(selected) THEN example END AS lacking,
            lacking IS NOT NULL AS unknown
     FROM entries JOIN tunings USING (position) LEFT JOIN unscored USING (position, language, config)
-    LEFT JOIN merits ON merits.position = entries.position AND merits.run_id = entries.run_id
-                    AND merits.draw IS NOT DISTINCT FROM entries.draw
+    LEFT JOIN config_scores ON config_scores.position = entries.position AND config_scores.run_id = entries.run_id
+                           AND config_scores.draw IS NOT DISTINCT FROM entries.draw
 ),
 totals AS (
-    SELECT position, draw AS search_draw, language, seed, count(*) AS configs, max(merit) AS best,
+    SELECT position, draw AS search_draw, language, seed, count(*) AS configs, max(config_score) AS best,
            bool_and(settled) AS all_settled, CASE WHEN count(trained) = configs THEN sum(trained) END AS all_trained
     FROM judged
     GROUP BY position, draw, language, seed
@@ -30,9 +30,9 @@ totals AS (
 ranked AS (
     SELECT * EXCLUDE (config, trained), least(coalesce(trials, configs), configs) AS tried, trials > configs AS too_few,
            row_number() OVER (PARTITION BY position, draw, language, seed
-                              ORDER BY unknown DESC, merit DESC NULLS LAST, config) AS place
+                              ORDER BY unknown DESC, config_score DESC NULLS LAST, config) AS place
     FROM judged JOIN totals USING (position, language, seed)
-    WHERE draw IS NOT DISTINCT FROM search_draw AND (trials IS NOT NULL OR unknown OR merit IS NOT DISTINCT FROM best)
+    WHERE draw IS NOT DISTINCT FROM search_draw AND (trials IS NOT NULL OR unknown OR config_score IS NOT DISTINCT FROM best)
 ),
 -- Of K configs drawn from n, the one in place p is the best with the chance C(n - p, K - 1) / C(n, K).
 chances AS (
@@ -43,7 +43,7 @@ chances AS (
 ),
 contenders AS (
     SELECT entries.*, chances.* EXCLUDE (position, draw, run_id, language, seed),
-           merit IS NOT NULL AND too_few IS NOT TRUE AS chosen,
+           config_score IS NOT NULL AND too_few IS NOT TRUE AS chosen,
            CASE WHEN too_few THEN 'no_data'
                 WHEN unknown THEN lacking.status
                 WHEN chosen OR status = 'censored' AND NOT trains_one THEN status ELSE 'no_data' END AS verdict,
@@ -53,9 +53,9 @@ contenders AS (
                 WHEN unknown THEN 'for the config ' || config || if(lacking.seed = entries.seed, '', ' in seed ' || lacking.seed)
                                   || ', ' || lacking.reason
                 WHEN place > 1 THEN 'the trials may hold no config that can win: '
-                WHEN wanted IS NULL AND NOT trains_one OR verdict = 'censored' THEN 'no config has a pick: ' || reason
+                WHEN epoch IS NULL AND NOT trains_one OR verdict = 'censored' THEN 'no config has a pick: ' || reason
                 ELSE 'no config can win: ' END AS opening,
-           CASE WHEN opening LIKE '%can win: ' THEN opening || coalesce(objection, $no_merit) ELSE opening END AS why
+           CASE WHEN opening LIKE '%can win: ' THEN opening || coalesce(objection, $no_dev_score) ELSE opening END AS why
     FROM chances JOIN entries ON entries.position = chances.position AND entries.run_id = chances.run_id
                              AND entries.draw IS NOT DISTINCT FROM chances.draw
 ),

@@ -8,10 +8,10 @@ import polars as pl
 
 from warehouse.wording import counted, some
 
-from ...engine.picks import Replayed
 from ...engine.study import Study
 from ...policies.headers import TASK_VALUES, Trait, built_in
 from ...policies.specs import Policy
+from ..replayed import Replayed
 
 
 def policy_name(policy: Policy) -> str:

@@ -3,10 +3,10 @@
 import duckdb
 import polars as pl
 
-from ...engine.picks import Replayed, replay
 from ...own import comparison, report
 from ...policies import specs
 from ...sql_text import literal
+from ..replayed import Replayed, replay
 
 SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
 MAX_SIZES = 4

@@ -3,11 +3,12 @@
 import duckdb
 import polars as pl
 
-from ...engine.picks import Replayed, replay
+from ...engine.compiler import TOO_EARLY
 from ...engine.study import NotInTask
 from ...own import comparison, report
 from ...policies import specs
 from ...sql_text import literal
+from ..replayed import Replayed, replay
 from . import series
 
 MAX_EPOCHS = 1500
@@ -17,7 +18,7 @@ MAX_PICKS = 500_000
 MAX_LANGUAGES = 150
 
 _ENDED = pl.col("status") == "censored"
-_EARLY = (pl.col("at") < pl.col("first_epoch")).fill_null(False)
+_EARLY = pl.col("reason").str.contains(TOO_EARLY, literal=True).fill_null(False)
 _MOVED = pl.col("value").is_not_null() & (pl.col("epoch") != pl.col("at"))
 _COUNTS = {
     "ended": _ENDED.sum(),
@@ -55,14 +56,11 @@ def gather(
     labels = pl.DataFrame({"at": epochs}).with_columns(policy=pl.format("at {}", "at"))
     picks = (
         stopped.select(
-            "language", "seed", "run_id", "asked_epoch", "epoch", "status", "value", "trained",
+            "language", "seed", "run_id", "asked_epoch", "epoch", "status", "reason", "value", "trained",
             at=pl.col("policy").str.strip_prefix("fixed:").cast(pl.Int64),
         )
         .join(runs, on=["language", "seed"])
         .join(labels, on="at")
-        .join(_first_epochs(db, replayed), on="run_id", how="left")
-        # `fixed` gives such a run its first evaluation, but a run stopped here would not have got that far.
-        .with_columns(value=pl.when(~_EARLY).then("value"))
     )  # fmt: skip
 
     shown = runs["language"].unique().to_list()
@@ -100,15 +98,6 @@ def gather(
 def _every_config(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame:
     main = f"task = {literal(replayed.study.task)} AND phase = 'main'"
     return pl.DataFrame(db.sql(f"SELECT run_id, language, seed FROM run_index WHERE {main}"))
-
-
-def _first_epochs(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame:
-    return pl.DataFrame(
-        db.sql(
-            f"""SELECT run_id::BIGINT AS run_id, min(epoch) AS first_epoch FROM score_values
-                WHERE {series.condition(replayed.study, "reported")} GROUP BY run_id"""
-        )
-    )
 
 
 def _recorded_epochs(db: duckdb.DuckDBPyConnection, replayed: Replayed, run_ids: list[int]) -> list[int]:

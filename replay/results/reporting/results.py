@@ -12,9 +12,10 @@ from warehouse.errors import ReplayError
 from warehouse.interrupts import watched
 from warehouse.wording import some
 
-from ...engine.picks import Replayed, show_sql
+from ...engine.picks import show_sql
 from ...own import report
 from .. import comparisons, notices
+from ..replayed import Replayed
 from . import dev_sizes, fixed_epochs, searches, series, windows
 
 MAX_BASELINES = 6

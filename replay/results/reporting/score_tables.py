@@ -12,13 +12,13 @@ from warehouse.errors import ReplayError
 from warehouse.wording import counted, some
 
 from ...checkpoints.opening import opened
-from ...engine.picks import Replayed, replay
 from ...engine.study import NotInTask, for_each
 from ...own import tables
 from ...policies.specs import Policy
 from ...request import Request
 from ...sql_text import literal
 from .. import comparisons, notices, rankings
+from ..replayed import Replayed, replay
 from . import captions
 from .shares import is_share
 

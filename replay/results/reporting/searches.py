@@ -7,10 +7,10 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from ...engine.picks import Replayed, replay
 from ...own import comparison, report
 from ...policies.headers import Trait
 from ...policies.specs import Policy
+from ..replayed import Replayed, replay
 
 MAX_CURVES = 4
 MAX_SIZES = 12

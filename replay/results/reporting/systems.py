@@ -7,10 +7,10 @@ import duckdb
 from warehouse.database.opening import reading
 from warehouse.errors import ReplayError
 
-from ...engine.picks import Replayed
 from ...own import report
 from ...request import Request
 from .. import rankings
+from ..replayed import Replayed
 from . import series
 
 

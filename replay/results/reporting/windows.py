@@ -7,10 +7,10 @@ import re
 
 import polars as pl
 
-from ...engine.picks import Replayed
 from ...own import comparison
 from ...policies.specs import Policy
 from .. import comparisons
+from ..replayed import Replayed
 
 
 def gather(replayed: Replayed) -> pl.DataFrame | None:

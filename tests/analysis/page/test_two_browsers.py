@@ -298,7 +298,7 @@ def test_a_run_does_not_count_before_its_first_evaluation(page, hard):
         assert readout["Runs not yet evaluated"] == early
         assert readout["Runs scored at their nearest step"] == moved
         assert readout["Runs paired"] == f"{len(languages)} of 7"
-        row = replay.compare("devset", f"fixed:{step}", warehouse=hard, task="steps", language=languages)[1]
+        row = replay.compare("devset", f"fixed:{step}", warehouse=hard, task="steps")[1]
         shown = [number(readout[label]) for label in ("Mean test accuracy", "fixed − devset")]
         assert shown == [points(row["test"].item()), points(row["delta"].item())]
 

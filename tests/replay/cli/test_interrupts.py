@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"
 # DuckDB runs this as one task, and so never looks for a signal itself.
 ENDLESS = "SELECT sum(a.range * b.range % 7) FROM range(10000000) AS a, range(10000000) AS b"
 PREAMBLE = """
-import signal, sys, threading, duckdb, polars, replay, replay.cli.main, replay.results.answers
+import signal, sys, threading, duckdb, polars, replay, replay.cli.main, replay.results.picks
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 """
 

@@ -20,11 +20,21 @@ def only(root, policy, **options):
 def test_an_asked_epoch_is_rounded_and_then_goes_to_the_nearest_recorded_one(root):
     scores = {10: 0.1, 20: 0.2, 40: 0.4}
     add_task(root, [Run("a", scores, scores)])
-    expected = {"0": 10, "15": 10, "15.5": 20, "30.4": 20, "31": 40, "40.4": 40, "40.5": None}
+    expected = {"9.4": None, "9.5": 10, "15": 10, "15.5": 20, "30.4": 20, "31": 40, "40.4": 40, "40.5": None}
     picks = replay.pick(*(f"fixed:{asked}" for asked in expected), warehouse=root)
     assert picks["epoch"].to_list() == picks["stopped_at"].to_list() == list(expected.values())
     assert picks["test"].to_list() == [scores.get(epoch) for epoch in expected.values()]
-    assert picks["status"].to_list() == ["ok"] * 6 + ["censored"]
+    assert picks["status"].to_list() == ["no_data"] + ["ok"] * 6 + ["censored"]
+
+
+@pytest.mark.parametrize("policy", ["fixed:9", "average:1,at=9", "ema:0.5,at=9"])
+@pytest.mark.parametrize("configs", [[""], ["x", "y"]])
+def test_a_stop_before_the_first_evaluation_gets_no_later_epochs_score(root, policy, configs):
+    scores = {10: 0.1, 20: 0.2}
+    add_task(root, [Run("a", scores, scores, config=config) for config in configs])
+    [pick] = replay.pick(policy, warehouse=root).to_dicts()
+    assert (pick["epoch"], pick["test"], pick["status"]) == (None, None, "no_data")
+    assert pick["reason"].endswith(("first evaluated after the asked epoch", "leads up to its end"))
 
 
 def test_a_censored_pick_gives_the_command_that_trains_on(root, cli):
@@ -179,8 +189,8 @@ def test_an_epoch_that_stands_in_for_the_asked_one_is_announced(root, caplog):
     add_task(root, [Run("a", scores, scores)])
     only(root, "fixed:9.5")
     assert "stands in" not in caplog.text
-    only(root, "fixed:1")
-    assert "stands in. The farthest is 10 for 1." in caplog.text
+    only(root, "fixed:14")
+    assert "stands in. The farthest is 10 for 14." in caplog.text
 
 
 def test_percentages_beside_fractions_are_pointed_out(root, caplog):

@@ -9,8 +9,9 @@ from polars.testing import assert_frame_equal
 
 import replay
 from replay.checkpoints.opening import opened
-from replay.engine import picks
+from replay.engine import tuning
 from replay.request import Request
+from replay.results import replayed as results
 
 from ..build import Run, add_task
 from .test_tuning import random_search
@@ -33,8 +34,8 @@ def root(request, tmp_path_factory):
 
 
 def replayed(root, *policies, each_config=False):
-    with opened(Request.parse(policies, root, each_config=each_config)) as (db, [study]):
-        return picks.replay(db, study)
+    with opened(Request.parse(policies, warehouse=root, each_config=each_config)) as (db, [study]):
+        return results.replay(db, study)
 
 
 @pytest.mark.parametrize("policy", POLICIES)
@@ -44,7 +45,7 @@ def test_a_search_gives_the_same_picks_costs_and_remarks(root, policy):
     assert alone.remarks == beside.remarks
 
 
-def test_the_dev_score_that_devset_gives_is_the_recorded_one(root):
+def test_each_config_gets_the_same_scores(root):
     alone, beside = (replayed(root, "devset", *more, each_config=True).picks for more in ([], ["oracle"]))
     assert alone["dev"].count() > 30
     assert alone.equals(beside.filter(~pl.col("upper_bound")))
@@ -53,13 +54,13 @@ def test_the_dev_score_that_devset_gives_is_the_recorded_one(root):
 def test_runs_that_plainly_lost_count_in_the_cost_alone(tmp_path, monkeypatch):
     runs = [Run("de", [score, 0.1], [score, 0.1], config=str(score)) for score in (0.5, 0.9, 0.7)]
     add_task(tmp_path, runs)
-    judge, entries = picks.tuning.judge, []
+    judge, entries = tuning.judge, []
 
     def noting_entries(db, queries):
         judge(db, queries)
         entries.extend(db.execute("SELECT config FROM entries").fetchall())
 
-    monkeypatch.setattr(picks.tuning, "judge", noting_entries)
+    monkeypatch.setattr(tuning, "judge", noting_entries)
     assert replayed(tmp_path, "devset").picks.select("config", "trained").rows() == [("0.9", 6)]
     assert entries == [("0.9",)]
 

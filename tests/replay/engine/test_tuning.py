@@ -11,7 +11,7 @@ import pytest
 
 import replay
 from replay.request import Request
-from replay.results import answers
+from replay.results.picks import sql
 from warehouse.storage.layout import DATABASE
 
 from ..build import Run, add_task
@@ -74,11 +74,11 @@ def test_every_rule_equals_a_plain_loop(search):
             return run.test.get(picked(run))
 
         for name, rule in rules.items():
-            merit = rule(runs, picked, sign)
-            winner = plain_tuning.best(rivals, merit)
+            config_score = rule(runs, picked, sign)
+            winner = plain_tuning.best(rivals, config_score)
             winners[f"{policy},tune={name}", *key] = (winner.config, test(winner)) if winner else (None, None)
             for trials in (1, 2, 4, 6):
-                score = plain_tuning.expected(rivals, merit, test, trials)
+                score = plain_tuning.expected(rivals, config_score, test, trials)
                 means[f"{policy},tune={name},trials={trials}", *key] = score
         means[f"{policy},tune=none", *key] = plain_tuning.expected(rivals, lambda run: 0, test, 1)
         named = [run for run in rivals if run.config == CONFIGS[1]]
@@ -125,7 +125,7 @@ def test_each_config_is_picked_as_if_it_were_alone(search, tmp_path):
 def test_the_shown_query_gives_the_same_picks(search):
     root = search[0]
     policies = ["devset", "devlang", "last:trials=2", "fixed:2,tune=none", "oracle"]
-    query = answers.sql(Request.parse(policies, root))
+    query = sql(Request.parse(policies, warehouse=root))
     picks = replay.pick(*policies, warehouse=root)
     with duckdb.connect(root / DATABASE, read_only=True) as db:
         shown = pl.DataFrame(db.sql(query))

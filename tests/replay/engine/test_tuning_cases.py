@@ -243,9 +243,9 @@ def test_fewer_languages_choose_the_config_too(root):
     for draw in range(6):
         order = sorted(languages, key=lambda name: hashlib.md5(f"7/{draw}/{name}".encode()).hexdigest())
         teachers = {target: [name for name in order if name != target][:2] for target in languages}
-        merit = plain_tuning.devlang(runs, None, 1, teachers.get)
+        config_score = plain_tuning.devlang(runs, None, 1, teachers.get)
         for (target, _), rivals in plain_tuning.searches(runs).items():
-            winner = plain_tuning.best(rivals, merit)
+            winner = plain_tuning.best(rivals, config_score)
             read = [run for run in runs if run.language in teachers[target] and run.config == winner.config]
             epoch = statistics.fmean(plain.best(run.dev.items(), 1) for run in read)
             scores[target].append(winner.test[math.floor(epoch + 0.5)])

@@ -1,6 +1,6 @@
 """Each tuning rule as a plain loop, written from its description and sharing nothing with the SQL.
 
-A rule gives each run a merit, or None where it cannot win. `picked` maps a run to its epoch, or None.
+A rule gives each run a score, or None where it cannot win. `picked` maps a run to its epoch, or None.
 """
 
 import itertools
@@ -24,9 +24,9 @@ def dev(runs, picked, sign):
     return lambda run: mean([sign * run.dev.get(picked(run), math.nan)])
 
 
-def over_seeds(runs, language, config, merit):
+def over_seeds(runs, language, config, config_score):
     own = [run for run in runs if run.language == language]
-    found = {run.seed: merit(run) for run in own if run.config == config}
+    found = {run.seed: config_score(run) for run in own if run.config == config}
     return mean(found.get(seed) for seed in {run.seed for run in own})
 
 
@@ -39,27 +39,27 @@ def devlang(runs, picked, sign, teachers=None):
     devset = dev(runs, lambda run: plain.best(sorted(run.dev.items()), sign), sign)
     languages = {run.language for run in runs}
 
-    def merits(target):
+    def config_scores(target):
         others = teachers(target) if teachers else languages - {target}
         configs = sorted({run.config for run in runs})
         return {
             config: mean(over_seeds(runs, other, config, devset) for other in others) for config in configs
         }
 
-    each = {language: merits(language) for language in languages}
+    each = {language: config_scores(language) for language in languages}
 
-    def merit(run):
+    def config_score(run):
         own = each[run.language]
         winner = best(own, own.get)
         present = {other.config for other in runs if (other.language, other.seed) == (run.language, run.seed)}
         return own[run.config] if winner in present else None
 
-    return merit
+    return config_score
 
 
-def best(candidates, merit):
+def best(candidates, config_score):
     """The first of the best."""
-    return max((one for one in candidates if merit(one) is not None), key=merit, default=None)
+    return max((one for one in candidates if config_score(one) is not None), key=config_score, default=None)
 
 
 def searches(runs):
@@ -69,8 +69,8 @@ def searches(runs):
     return found
 
 
-def expected(search, merit, test, trials):
+def expected(search, config_score, test, trials):
     """The mean test score of the winner, over every subset of this size."""
-    winners = [best(subset, merit) for subset in itertools.combinations(search, trials)]
+    winners = [best(subset, config_score) for subset in itertools.combinations(search, trials)]
     scores = [test(winner) if winner else None for winner in winners]
     return statistics.fmean(scores) if scores and None not in scores else None

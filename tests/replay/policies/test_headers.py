@@ -93,7 +93,6 @@ def test_a_new_built_in_policy_is_one_file(filled, folder):
 def test_a_built_in_policy_declares_what_it_uses(name):
     file = headers.built_in(name)
     assert (Trait.TRAINING_LOSS in file.traits) == mentions(file.sql, "train_loss")
-    assert (Trait.WALKS_LISTS in file.traits) == mentions(file.sql, "list_reduce")
     assert not (Trait.NO_SCORES in file.traits and mentions(file.sql, "score"))
 
 

@@ -24,11 +24,9 @@ TASK = "a <i>"
 
 def test_every_slider_stop_equals_compare(written, study):
     """On uneven steps, with lower is better, a NaN and an unfinished run."""
-    before, _, *stops = views(written)["slider/1/1"]["stops"]
+    stops = views(written)["slider/1/1"]["stops"]
     # At step 0, only "a" has been evaluated.
-    only_a = replay.compare("devlang", "fixed:0", warehouse=study, task="b", language="a")
-    assert number(before["readout"][1]) == pytest.approx(only_a["test"][1], abs=0.000501)
-    assert before["readout"][5:8] == ["1 of 3", "0", "2"]
+    assert stops[0]["readout"][5:8] == ["1 of 3", "0", "2"]
     fixed = [f"fixed:{stop['epoch']}" for stop in stops]
     expected = replay.compare("devlang", *fixed, warehouse=study, task="b").slice(1)
     assert expected["runs"].n_unique() == 3

@@ -11,9 +11,9 @@ import safetensors.numpy
 
 from replay.checkpoints.combining import averaging, sources
 from replay.checkpoints.combining.averaging import average, averages
-from replay.checkpoints.combining.combination import AVERAGE, Combination
 from replay.checkpoints.combining.sources import Held, RunWeights
 from replay.checkpoints.combining.votes import vote
+from replay.engine.combination import AVERAGE, Combination
 from warehouse.errors import NoWeights
 from warehouse.storage.checkpoints import BLOCK, CheckpointStore, Snapshot
 

@@ -111,7 +111,7 @@ class Commands(RuleBasedStateMachine):
     @rule(side=sides, policy=st.sampled_from(["devset", "average:2"]))
     def prune(self, side, policy):
         with self.changing(side, lambda fact: fact[0] == "weights") as root:
-            prune(root, plan_pruning(Request.parse([policy], root)).kept)
+            prune(root, plan_pruning(Request.parse([policy], warehouse=root)).kept)
 
     @rule(side=sides)
     def copy(self, side):

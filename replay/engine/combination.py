@@ -19,6 +19,6 @@ class Combination(NamedTuple):
 
     @property
     def digest(self) -> str:
-        """What its scores are stored under. engine/steps/digest.sql spells the same."""
+        """What its scores are stored under. steps/digest.sql spells the same."""
         epochs, weights = ",".join(map(str, self.epochs)), ",".join(f"{w:.6e}" for w in self.weights)
         return hashlib.md5(f"{self.method}/{epochs}/{weights}".encode(), usedforsecurity=False).hexdigest()

@@ -1,4 +1,4 @@
-"""What `pick` and `compare` give for a request, with their notices."""
+"""What `pick`, `score` and `--show-sql` give for a request, with their notices."""
 
 from typing import TYPE_CHECKING
 
@@ -7,9 +7,10 @@ from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
 
 from ..checkpoints.opening import opened, withholding
-from ..engine import picks
+from ..engine.picks import show_sql
 from ..engine.study import for_each, studies
 from ..request import Request
+from .replayed import PICK_COLUMNS, replay
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,14 +25,14 @@ _STORED_ONLY = (
 
 def pick(request: Request, dispatcher: "Dispatcher | None" = None) -> "pl.DataFrame":
     with opened(request, dispatcher=dispatcher) as (db, found):
-        replayed = for_each(found, lambda study: picks.replay(db, study))
-    import polars as pl  # Only now, as in picks.replay.
+        replayed = for_each(found, lambda study: replay(db, study))
+    import polars as pl  # Only now, as in engine/picks.py.
 
     from . import notices
 
     for one in replayed:
         notices.announce(one)
-    return pl.concat(one.picks.select(picks.PICK_COLUMNS) for one in replayed)
+    return pl.concat(one.picks.select(PICK_COLUMNS) for one in replayed)
 
 
 def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.DataFrame":
@@ -54,25 +55,7 @@ def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.Dat
     return picked
 
 
-def compare(request: Request, by: str) -> "pl.DataFrame":
-    import polars as pl
-
-    from . import comparisons, notices  # Loading the statistics would slow every `pick`.
-
-    if by not in ("task", "language"):
-        raise ReplayError(f"`by` is 'task' or 'language', not {by!r}.")
-    with opened(request) as (db, found):
-        replayed = comparisons.replay_all(db, found)
-        table = pl.concat(
-            comparisons.summary(one) if by == "task" else comparisons.by_language(db, one) for one in replayed
-        )
-    for one in replayed:
-        notices.announce(one, comparing=True)
-    notices.announce_pairs(table)
-    return table
-
-
 def sql(request: Request) -> str:
     with reading(request.warehouse) as db:
-        query = picks.show_sql(db, studies(db, withholding(db, request)))
+        query = show_sql(db, studies(db, withholding(db, request)))
     return _STORED_ONLY * request.combines + query

@@ -1,4 +1,4 @@
--- A combining policy's rows, as one row for each set of checkpoints that it offers in a main run.
+-- A combining policy's rows, as one row for each set of checkpoints that it proposes in a main run.
 
 WITH checked AS (
     SELECT * REPLACE (

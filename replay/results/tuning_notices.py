@@ -6,10 +6,10 @@ import duckdb
 
 from warehouse.wording import counted, some
 
+from ..engine.compiler import Queries
+from ..engine.tuning import NO_DEV_SCORE
 from ..policies.headers import Trait
 from ..policies.specs import Policy
-from .compiler import Queries
-from .tuning import NO_MERIT
 
 _SMALLER_SEARCHES = """
 SELECT language, seed, count(*) OVER () FROM task_runs WHERE phase = 'main' AND run_id >= 0 AND {wanted}
@@ -20,30 +20,32 @@ ORDER BY language, seed LIMIT 1
 # Where no config can win, or one has yet to be scored, the pick itself says so.
 _PASSED_OVER = """
 SELECT position, run_id, language, seed, config, coalesce(objection, censored) AS objection
-FROM merits JOIN task_runs USING (run_id)
+FROM config_scores JOIN task_runs USING (run_id)
 LEFT JOIN (SELECT position, run_id, min(reason) AS censored FROM entries WHERE status = 'censored'
            GROUP BY ALL) USING (position, run_id)
 ANTI JOIN (FROM entries WHERE status IN ('no_weights', 'unscored')) USING (position, language, config)
-WHERE position IN (SELECT position FROM merits WHERE merit IS NULL) AND {wanted}
-QUALIFY merit IS NULL AND count(merit) OVER (PARTITION BY position, draw, language, seed) > 0
+WHERE position IN (SELECT position FROM config_scores WHERE config_score IS NULL) AND {wanted}
+QUALIFY config_score IS NULL AND count(config_score) OVER (PARTITION BY position, draw, language, seed) > 0
 """
 # Of the winner, its status says so.
 _CUT_SHORT = """
 SELECT entries.position, entries.run_id, language, seed, config, NULL AS objection
-FROM entries JOIN merits ON merits.position = entries.position AND merits.run_id = entries.run_id
-                        AND merits.draw IS NOT DISTINCT FROM entries.draw
+FROM entries JOIN config_scores AS scored
+    ON scored.position = entries.position AND scored.run_id = entries.run_id
+   AND scored.draw IS NOT DISTINCT FROM entries.draw
 WHERE entries.position IN (SELECT position FROM entries WHERE status = 'exhausted') AND {wanted}
 QUALIFY status = 'exhausted' AND finished
     AND row_number() OVER (PARTITION BY entries.position, entries.draw, language, seed
-                           ORDER BY merit DESC NULLS LAST, config) > 1
+                           ORDER BY config_score DESC NULLS LAST, config) > 1
 """
 # Among many draws some always tie, and none decides much.
 _TIED = """
 SELECT position, run_id, language, seed, config, NULL AS objection
-FROM merits JOIN task_runs USING (run_id)
-WHERE merit IS NOT NULL AND draw IS NULL AND {wanted}
+FROM config_scores JOIN task_runs USING (run_id)
+WHERE config_score IS NOT NULL AND draw IS NULL AND {wanted}
 WINDOW rivals AS (PARTITION BY position, language, seed)
-QUALIFY merit = max(merit) OVER rivals AND row_number() OVER (rivals ORDER BY merit DESC, config) > 1
+QUALIFY config_score = max(config_score) OVER rivals
+    AND row_number() OVER (rivals ORDER BY config_score DESC, config) > 1
 """
 _ALIKE = """
 SELECT list(position ORDER BY position), runs, example FROM (
@@ -80,7 +82,7 @@ def on_tuning(db: duckdb.DuckDBPyConnection, queries: Queries, wanted: str) -> I
             )
     by_dev = [at for at, rule in rules.items() if not rule.upper_bound]
     for whom, runs, example, objection in alike(_PASSED_OVER, by_dev):
-        yield f"for {whom}, {runs} could not win, such as {example}: {objection or NO_MERIT}."
+        yield f"for {whom}, {runs} could not win, such as {example}: {objection or NO_DEV_SCORE}."
     # Such a rule gives most languages one winner, so a single tie can decide the whole result.
     if by_others := [at for at, rule in rules.items() if Trait.MEAN_OF_LANGUAGES in rule.traits]:
         for whom, runs, example, _ in alike(_TIED, by_others):
