@@ -45,6 +45,9 @@ class Labels:
                 chosen[new.role] = new
         return Labels(chosen)
 
+    def given_by(self, source: Source, reason: str, labels: Mapping[str, Any]) -> "Labels":
+        return self.given(*(Proposal(role, value, source, reason) for role, value in labels.items()))
+
     def source(self, role: str) -> Source:
         return self.chosen[role].source
 

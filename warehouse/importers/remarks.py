@@ -25,9 +25,8 @@ def warn_of_tasks(plan: Plan, stored: Stored) -> None:
 
 def _warn_of_lookalikes(task: str, languages: set[str]) -> None:
     """One language under two labels would count twice, and lend DevLang its own dev set."""
-    for labels in grouped(
-        sorted(languages), lambda name: unicodedata.normalize("NFC", name).lower()
-    ).values():
+    alike = grouped(sorted(languages), lambda name: unicodedata.normalize("NFC", name).lower())
+    for labels in alike.values():
         if len(labels) > 1:
             log.warning(
                 "In task %r, %s differ only in letter case or Unicode form, and count as separate languages. "

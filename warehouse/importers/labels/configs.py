@@ -114,10 +114,7 @@ def _with_seeds(trials: list[Run], known: list[StoredRun], point: Callable[[Run]
                 seed, reason = run.saved_seed, "its hyperparameters"
             taken.add(free := with_free_seed(run.key._replace(seed=seed, config=point(run)), taken))
             if free.seed != seed:
-                seed, reason = (
-                    free.seed,
-                    "the next that is free, as an earlier run has the same hyperparameters",
-                )
+                seed, reason = free.seed, "the next that is free, as an earlier run has the same settings"
         seeded.append(run.given(Proposal("seed", seed, Source.SEARCH, reason)))
     return seeded
 

@@ -65,10 +65,8 @@ def _shifted(log: Log, epochs: float, steps: float) -> Log:
 def _attempt(lead: Points, earlier: _Attempt | None) -> _Attempt:
     attempt = earlier or _Attempt(0, lead)
     is_again = earlier and _position(lead)[0] <= _position(earlier.first)[0]
-    if (
-        is_again
-        and relate(Curve.in_order(attempt.first.value), Curve.in_order(lead.value)).kind > Kind.PREFIX
-    ):
+    relation = relate(Curve.in_order(attempt.first.value), Curve.in_order(lead.value))
+    if is_again and relation.kind not in (Kind.SAME, Kind.PREFIX):
         epochs, steps = (
             shift + (end + (start == 0) if start <= end else 0)
             for shift, end, start in zip(

@@ -29,9 +29,8 @@ def repeats_as_seeds(runs: list[Run], notices: Notices) -> list[Run]:
         return run.family, run.key.phase, run.key.config, values
 
     taken, repeats = {run.key for run in runs}, {}
-    for alike in grouped(
-        (run for run in runs if run.family and "language" not in run.stated), setting
-    ).values():
+    stamped = (run for run in runs if run.family and "language" not in run.stated)
+    for alike in grouped(stamped, setting).values():
         # The first keeps its labels, which it may have been stored under before the others were trained.
         first = min(alike, key=lambda run: len(run.home.parts))
         reason = f"it starts from the beginning like {first.path}, and has no other hyperparameters"

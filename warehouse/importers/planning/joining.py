@@ -48,14 +48,15 @@ def join(
     relations = _relations(earlier, later)
     departure = min((one.departs_at for one in relations if one.departs_at is not None), default=None)
     # What a resumed log repeats before it departs is sound, and so is all that came before.
-    sound = earlier if departure is None else _before(earlier, departure)
+    sound = earlier
+    if departure is not None:
+        sound = _before(earlier, departure)
+        relations = _relations(sound, later)
     new, old = later.files[0], earlier.files[-1]
     evidence = None
     if departure is not None and _is_another_run(earlier, later, departure):
         evidence = f"gives {key} other scores from {unit} {departure:.0f} on than {old} does"
-    elif any(
-        one.kind is Kind.UNRELATED for one in (relations if sound is earlier else _relations(sound, later))
-    ):
+    elif any(one.kind is Kind.UNRELATED for one in relations):
         evidence = f"evaluates {key} in between the {unit}s of {old}"
     if evidence and replace:
         return later, f"{new} is another run than that of {old}, which --replace discards"

@@ -66,9 +66,8 @@ def read_logs(files: dict[Path, bool], top: Path, options: Options) -> Reading:
     for table, own, _ in sorted(found, key=lambda one: one.table.facts.tracker_time):
         saved = None
         if table.hyperparameters:
-            saved = hyperparameters.sorted_out(
-                hyperparameters.flattened(table.hyperparameters), table.facts.tracker_name
-            )
+            stated = hyperparameters.flattened(table.hyperparameters)
+            saved = hyperparameters.sorted_out(stated, table.facts.tracker_name)
         elif len({log.labels.key.config for log in own}) == 1:  # One file cannot describe several configs.
             saved = beside.of(table.folder)
         values, seed = saved or (None, None)
@@ -149,7 +148,7 @@ class _FileReader:
         labels, config_height = self._layout.labels(path, top) if self._layout else ({}, None)
         alone = len(self._files) == 1 and self._files[path]
         of_path = partial(read_path, table, top, config_height, alone, path.name.lower() in format.files)
-        given = self._given.given(*(Proposal(*label, Source.LAYOUT, "--layout") for label in labels.items()))
+        given = self._given.given_by(Source.LAYOUT, "--layout", labels)
         splitter = Splitter(table, self._vocabulary, given, of_path)
         logs = splitter.read()
         understood = Understood(table.format, splitter.understood, splitter.unused)
@@ -169,14 +168,10 @@ class _FileReader:
 
     def _pass_over_lone_objects(self) -> None:
         """Settings and final results may name an epoch too. Only a run's file for each epoch is a log."""
-        objects = [
-            own[0].logs[0]
-            for path, own in self._logs.items()
-            if own[0].table.is_one_object and not self._files[path]
-        ]
-        for alike in grouped(
-            objects, lambda log: (log.labels.key, re.sub(r"\d+", "", log.path.name))
-        ).values():
+        firsts = (tables[0] for path, tables in self._logs.items() if not self._files[path])
+        objects = [found.logs[0] for found in firsts if found.table.is_one_object]
+        by_name = grouped(objects, lambda log: (log.labels.key, re.sub(r"\d+", "", log.path.name)))
+        for alike in by_name.values():
             # Settings may be saved again with each checkpoint.
             places = {points.clock.tobytes() for log in alike for points in log.series.values()}
             for path in [log.path for log in alike] if len(places) == 1 else []:

@@ -12,7 +12,7 @@ from ...database.opening import exists
 from ...errors import ReplayError
 from ...keys import RunKey
 from ..log import Origin
-from ..precedence import Labels, Proposal, Source
+from ..precedence import Labels, Source
 from .formats import searched_for
 from .table import NotALog, Table
 
@@ -23,12 +23,8 @@ _FIELDS = {
     "seed": r"-?\d+",
     "phase": "(?i:main|selection)",
 }
-_DEFAULTS = Labels().given(
-    *(
-        Proposal(role, label, Source.DEFAULT, "the default")
-        for role, label in RunKey("default", "default", 0, "main")._asdict().items()
-    )
-)
+_UNNAMED = RunKey("default", "default", 0, "main")
+_DEFAULTS = Labels().given_by(Source.DEFAULT, "the default", _UNNAMED._asdict())
 _HIDDEN = (".", "~$", "__MACOSX")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 _SEED = re.compile(r"(?:^|[-_. ])(seed|trial)[-_= ]?(\d+)(?=$|[-_. ])", re.IGNORECASE)
@@ -185,9 +181,5 @@ def read_path(
         labels["task"] = language if alone else top.name
     else:
         labels |= {"task": parts[-1] if parts else "", "language": language}
-    found = (Proposal(role, label, Source.PATH, "the path") for role, label in labels.items() if label)
-    tracked = (
-        Proposal(role, label, Source.TRACKER, f"as {table.format} has it")
-        for role, label in table.labels.items()
-    )
-    return _DEFAULTS.given(*found, *tracked), origin
+    found = _DEFAULTS.given_by(Source.PATH, "the path", {role: name for role, name in labels.items() if name})
+    return found.given_by(Source.TRACKER, f"as {table.format} has it", table.labels), origin

@@ -14,7 +14,7 @@ from ...keys import PHASES, RunKey
 from ...wording import some
 from ..log import Log, Origin
 from ..points import Points, Series, with_epochs
-from ..precedence import Labels, Proposal, Source
+from ..precedence import Labels, Source
 from .cells import Numbers
 from .names import SPLITS, Name, Vocabulary, plain
 from .paths import run_folders
@@ -187,15 +187,8 @@ class Splitter:
             if checkpoints is not None:
                 named = zip(place[1], place[2], checkpoints[own], strict=True)
                 run.checkpoints += [(e, s, name.strip()) for e, s, name in named if name and name.strip()]
-        table = self.table
-        of_file = (
-            table.path,
-            table.format,
-            table.row_name,
-            table.facts,
-            run_folders(table.folder)[-1],
-            self.origin,
-        )
+        table, home = self.table, run_folders(self.table.folder)[-1]
+        of_file = table.path, table.format, table.row_name, table.facts, home, self.origin
         return [
             Log(*of_file, run.labels, run.series, tuple(run.checkpoints), is_long, run.rate_falls)
             for run in runs.values()
@@ -213,7 +206,7 @@ class Splitter:
                     f"--map '{spellings[0]}=test_{series[1]}' or --map '{spellings[0]}=ignore'."
                 )
             order = np.argsort(np.concatenate([earlier.line, points.line]), kind="stable")
-            points = Points(*(np.concatenate(pair)[order] for pair in zip(earlier, points, strict=True)))
+            points = Points.joined([earlier, points]).at(order)
         run.series[series] = points
 
     def _labels(self, labels: Cells, place: str, overridden: dict[str, str]) -> Labels:
@@ -226,26 +219,17 @@ class Splitter:
                 )
             if label == "" and role not in self.given and role not in ("phase", "config"):
                 raise ReplayError(f"{place}: the {role} is empty. Fill it in on every row.")
-        cells = {
-            role: labels[role] or "main" * (role == "phase") for role in RunKey._fields if role in labels
-        }
-        found = self.of_file.given(
-            *(
-                Proposal(role, cell, Source.COLUMN, f"the column {self.roles[role]}")
-                for role, cell in cells.items()
-            )
-        )
+        cells = {role: labels[role] for role in RunKey._fields if role in labels}
+        if cells.get("phase") == "":
+            cells["phase"] = "main"
+        found = self.of_file.given_by(Source.COLUMN, "a column", cells)
         seed, phase = found.chosen["seed"], found.chosen["phase"]
         if phase.value.lower() not in PHASES:
-            hint = (
-                " If that column holds splits, pass --map phase=split."
-                if plain(phase.value) in SPLITS
-                else ""
-            )
+            is_split = plain(phase.value) in SPLITS
+            hint = " If that column holds splits, pass --map phase=split." if is_split else ""
             raise ReplayError(f"{place}: the phase must be main or selection, not {phase.value!r}.{hint}")
-        return found.given(
-            seed._replace(value=_seed(str(seed.value), place)), phase._replace(value=phase.value.lower())
-        )
+        whole_seed = seed._replace(value=_seed(str(seed.value), place))
+        return found.given(whole_seed, phase._replace(value=phase.value.lower()))
 
     def _no_scores(self, names: list[str]) -> NotALog:
         return NotALog(

@@ -67,9 +67,8 @@ def _starting_alike(copies: list[_Copy]) -> Iterator[tuple[_Copy, _Copy]]:
             if len(points.value) > 1:
                 by_start[series, points.value[:2].astype(np.float32).tobytes()].append(copy)
     for alike in by_start.values():
-        formats = [
-            one.format for own in {id(one.copies): one.copies for one in alike}.values() for one in own
-        ]
+        runs = {id(copy.copies): copy.copies for copy in alike}.values()
+        formats = [copy.format for copies in runs for copy in copies]
         if len(set(formats)) == len(formats):
             yield from ((alike[0], other) for other in alike[1:])
 

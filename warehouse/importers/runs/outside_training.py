@@ -14,10 +14,8 @@ def set_aside(log: Log, series: Series, final: np.ndarray) -> Log:
     """A score taken after training may be of the best weights or the last, whatever epoch it claims."""
     if not final.any():
         return log
-    rest = _without(log, series, final)
-    return replace(
-        rest, series={**rest.series, (FINAL + series[0], series[1]): log.series[series].where(final)}
-    )
+    rest, points = _without(log, series, final), log.series[series].where(final)
+    return replace(rest, series={**rest.series, (FINAL + series[0], series[1]): points})
 
 
 def cut_at(log: Log, start: float, unit: str) -> Log:

@@ -152,7 +152,5 @@ def _resumed(earlier: Run, later: Run, notices: Notices) -> Run:
     for log, cut in zip(earlier.logs, kept, strict=True):
         if len(cut.withdrawn) > len(log.withdrawn):
             notices["What a resume went back over is left out"].append(str(log.path))
-    reason = (
-        f"{_place(later)} resumes {_name(earlier)}: it starts at {unit} {start:.0f}, and no setting differs"
-    )
+    reason = f"{_place(later)} resumes {_name(earlier)}: it starts at {unit} {start:.0f}, with its settings"
     return replace(earlier, logs=(*kept, *later.logs), joins=(*earlier.joins, reason))
