@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from functools import cache
 
 import torch
 
@@ -38,6 +39,7 @@ def use_device(name: str) -> torch.device:
     return device
 
 
+@cache  # Asked at every step.
 def uses_kernels(device: torch.device) -> bool:
     """Whether models take their compiled paths. They import those only then, so the rest needs no numba."""
     return device.type == "cpu" and os.environ.get("REPLAY_PLAIN_TORCH", "").lower() in ("", "0", "false")

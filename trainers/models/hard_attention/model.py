@@ -217,7 +217,7 @@ class HardAttention(Model[HardAttentionSettings, Item]):
 
 @cache
 def _compiled_backward() -> Callable[[HardAttention, Sequence[Item]], float]:
-    """Imported once: at batch size 1, an import statement is a twentieth of a step."""
+    """Imported once: at batch size 1, an import statement in each step would show."""
     from .training import backward
 
     return backward
