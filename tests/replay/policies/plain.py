@@ -184,6 +184,8 @@ def devlang_curve(others, sign, rule=(None, None)):
 
 
 def recorded(asked, epochs):
-    """The epoch that an asked one leads to; None past the end."""
+    """The epoch that an asked one leads to; None outside the recording."""
     wanted = math.floor(asked + Fraction(1, 2))
-    return None if wanted > max(epochs) else min(epochs, key=lambda epoch: (abs(epoch - wanted), epoch))
+    if not min(epochs) <= wanted <= max(epochs):
+        return None
+    return min(epochs, key=lambda epoch: (abs(epoch - wanted), epoch))

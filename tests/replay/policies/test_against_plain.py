@@ -113,7 +113,7 @@ def test_a_stopping_rule_agrees_with_its_plain_version(world, spec):
         asked, stop = stoppers(sign)[spec](run)
         row = rows[spec, run.language, run.seed]
         assert row["asked_epoch"] == asked, run
-        if asked is None:
+        if asked is None or asked < min(run.dev):
             assert (row["status"], row["test"]) == ("no_data", None)
             assert row["reason"]
             continue
