@@ -8,7 +8,7 @@ from typing import Any
 
 from warehouse.errors import NoWeights, ReplayError
 from warehouse.storage.files import write_durably
-from warehouse.storage.saved_files import Gone, weight_files
+from warehouse.storage.saved_files import Gone, SavedFile, weight_files
 
 from ..engine.combination import VOTE
 from ..own import checkout_layout as layout
@@ -50,6 +50,8 @@ def _name(choice: Choice) -> str:
     if (name := choice.pick["checkpoint"]) is None:
         raise choice.no_weights()
     try:
+        if choice.pick["epoch"] not in choice.names and "://" not in name:
+            SavedFile(name).find()  # A name that several share can mislead only where it leads somewhere.
         name = name if "://" in name else choice.names[choice.pick["epoch"]]
     except Gone as problem:
         log.warning("%s.", problem)

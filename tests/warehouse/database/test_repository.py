@@ -7,7 +7,8 @@ from warehouse.database import repository
 from warehouse.exchange.overlap import drop_incoming, incoming_keys
 from warehouse.keys import KEY, RunKey
 
-WAREHOUSE = Path(repository.__file__).parent
+DATABASE = Path(repository.__file__).parent
+WAREHOUSE = DATABASE.parent
 
 
 def test_only_the_repository_writes_stored_tables():
@@ -26,7 +27,7 @@ def test_only_the_repository_writes_stored_tables():
         for path in (WAREHOUSE.parent / package).rglob("*")
         if path.suffix in (".py", ".sql") and writes(path.read_text(encoding="utf-8"))
     }
-    assert writers == {WAREHOUSE / "repository.py", *WAREHOUSE.glob("load_*.sql")}
+    assert writers == {DATABASE / "repository.py", *DATABASE.glob("load_*.sql")}
 
 
 def test_incoming_runs_are_dropped_by_their_exact_key():
