@@ -224,22 +224,12 @@ class _Recorded:
         listing = ", ".join(str(Series(*row)) for row in rows)
         return f"{self.task} has no {what}. It has: {listing}." if rows else f"{self.task} has no scores yet."
 
-    def _without_loader(self, series: Series) -> Series | None:
-        """Importers store Lightning's `f1_dataloader_idx_0` as `f1`, unless that loader became a split."""
-        if not (found := re.fullmatch(r"(.+?)(?:_epoch)?_(dataloader_idx_\d+)", series.metric)):
-            return None
-        is_split = self.db.execute(
-            f"SELECT 1 {self.scores} AND ends_with(split, {literal(found[2])}) LIMIT 1"
-        )
-        return None if is_split.fetchall() else Series(series.split, found[1])
-
     def find(self, name: str, splits: Splits) -> Series:
         """`name` as a metric of the first of these splits that has it, or else as SPLIT/METRIC."""
         candidates = [Series(split, name) for split in splits]
         candidates += [Series(name[: cut.start()], name[cut.end() :]) for cut in re.finditer("/", name)]
         # Importers store names in lower case, where the user's log says rougeL, and acc as accuracy.
         candidates += [Series(split.lower(), metric.lower()) for split, metric in candidates]
-        candidates += [bare for series in candidates if (bare := self._without_loader(series))]
         candidates += [Series(split, "accuracy") for split, metric in candidates if metric == "acc"]
         for series in dict.fromkeys(candidates):
             if series not in self:

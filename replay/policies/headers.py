@@ -191,5 +191,5 @@ def _included(name: str, part: str) -> PolicyFile:
 
 
 def _lean(part: PolicyFile) -> str:
-    twin = f"{part.name}.lean"
-    return built_in(twin).sql if (FOLDER / f"{twin}.sql").exists() else part.lean_sql
+    lean = f"{part.name}.lean"
+    return built_in(lean).sql if (FOLDER / f"{lean}.sql").exists() else part.lean_sql

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 _FITTING_COMBINATIONS = f"""
 SELECT run_id, * EXCLUDE (run_id, files, corrected_at), coalesce(files, []) AS files,
        coalesce(corrected_at, 0) AS corrected_at
-FROM (SELECT run_id, combination.* FROM offered JOIN run_index USING ({KEY})
+FROM (SELECT run_id, combination.* FROM arrived JOIN run_index USING ({KEY})
       WHERE list_max(combination.epochs)
             <= (SELECT max(epoch) FROM score_values WHERE run_id = run_index.run_id))
 """
@@ -115,15 +115,15 @@ def insert_incoming(
     """Add what the warehouse lacks of the runs in `incoming`. The `unchanged` gain only combinations."""
     drop_incoming(db, [key for key in unchanged if key in shared and shared[key].difference])
     _require_same_configs(db)
-    offer = f"""CREATE OR REPLACE TEMP TABLE offered AS
+    keep = f"""CREATE OR REPLACE TEMP TABLE arrived AS
                 SELECT {KEY}, unnest(combinations) AS combination FROM incoming"""
-    [(offered,)] = db.execute(offer).fetchall()
+    [(combinations,)] = db.execute(keep).fetchall()
     for key, overlap in shared.items():
         if overlap.disputes and not overlap.difference:
             if not replace:
                 raise ReplayError(f"{overlap.describe(key, source)} To keep the second, pass --replace.")
             db.execute(
-                f"""UPDATE offered SET combination = struct_update(combination, corrected_at := ?::DOUBLE)
+                f"""UPDATE arrived SET combination = struct_update(combination, corrected_at := ?::DOUBLE)
                     WHERE {IS_KEY} AND list_contains(?, combination.digest)""",
                 [time.time(), *key, [digest for digest, *_ in overlap.disputes]],
             )
@@ -131,7 +131,7 @@ def insert_incoming(
             summary.note_new_combinations(key)
     drop_incoming(db, unchanged)
     repository.add_incoming(db)
-    if offered:
+    if combinations:
         repository.add_combinations(db, _FITTING_COMBINATIONS)
     for run_id, split, epochs, examples, flips in db.execute(
         "SELECT run_id, unnest(outcomes, max_depth := 2) FROM arriving"

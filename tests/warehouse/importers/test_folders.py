@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-import replay
 from warehouse import import_logs
 from warehouse.directions import known_direction
 from warehouse.errors import ReplayError
@@ -288,10 +287,3 @@ def test_a_metric_is_found_by_the_name_that_its_log_gave_it(cli, load):
     assert [row["dev"] for row in cli("pick", "devset", "--metric", "acc", "--format", "json").json()] == [
         0.2
     ]
-
-
-def test_a_metric_is_found_with_its_loader_but_never_as_another_loader(load, root):
-    load({"a.csv": "epoch,val_acc/dataloader_idx_0,val_acc/dataloader_idx_1\n1,.1,.4\n2,.2,.3\n"})
-    assert replay.pick("devset", warehouse=root, metric="acc_dataloader_idx_0")["dev"].to_list() == [0.2]
-    with pytest.raises(ReplayError, match="dataloader_idx_1/accuracy"):
-        replay.pick("devset", warehouse=root, metric="acc_dataloader_idx_1")
