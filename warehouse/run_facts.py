@@ -1,0 +1,27 @@
+"""What is known of how a run was trained. It lies in its provenance, and travels with that."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, Self
+
+
+class RunFacts(NamedTuple):
+    """None is "not known". A run that has not ended yet says so by its status."""
+
+    ended_by: Literal["budget", "dev rule"] | None = None
+    budget: int | None = None  # the position at which it was to end, numbered as its evaluations are
+    schedule: int | None = None  # the length that its falling learning rate was planned for
+    kept_by: str | None = None  # the dev metric that its library kept the best checkpoint by
+    started: str | None = None  # ISO 8601, in UTC. It gives the real order of a search's trials.
+    is_fold: bool | None = None  # Its seeds are folds: other test rows, and overlapping training data.
+
+    @classmethod
+    def of(cls, provenance: Mapping[str, Any]) -> Self:
+        return cls(*map(provenance.get, cls._fields))
+
+    def as_provenance(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
+
+# A struct of the same fields, from the column `provenance`.
+FACTS = """from_json(provenance, '{"ended_by": "VARCHAR", "budget": "BIGINT", "schedule": "BIGINT",
+    "kept_by": "VARCHAR", "started": "VARCHAR", "is_fold": "BOOLEAN"}')"""
