@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..batching import grouped
 from ..keys import RunKey
@@ -12,6 +12,16 @@ from .points import Points, Series, can_lead
 from .precedence import Labels, Proposal
 
 Notices = defaultdict[str, list[str]]  # what happened -> where. Each stage collects and returns its own.
+# A run may be known to have `finished`, and not why.
+Ending = Literal["budget", "dev rule", "finished", "unfinished"]
+
+
+@dataclass(frozen=True)
+class Position:
+    """Numbered as the log's evaluations are."""
+
+    epoch: int | None = None
+    step: int | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,9 @@ class Facts:
     host_in_folder: bool = False  # A launch's folder is named after the time, and then the machine.
     tracker_name: str = ""  # a tracker's name for the run, which says nothing of its labels
     tracker_time: int = 0  # when the run started. A tracker's runs lie in folders with random names.
+    ending: Ending | None = None  # None where the log does not say
+    budget: Position = Position()  # where training was to end
+    kept_by: str | None = None  # the dev metric that the library kept its best checkpoint by
     resumes_as_new_run: bool = False  # To the tracker, a script that is started again is another run.
     resume_advice: str = (  # where it is not clear which run a log resumes
         "Import each run by itself: name its folders or files, and give it a --language and a --seed."
@@ -114,6 +127,11 @@ class Run:
     @property
     def tracker_name(self) -> str:
         return self.named_by.facts.tracker_name
+
+    @property
+    def ending(self) -> Ending | None:
+        """That of its last launch to state one."""
+        return next((log.facts.ending for log in reversed(self.logs) if log.facts.ending), None)
 
     def given(self, *proposals: Proposal) -> "Run":
         return replace(self, labels=self.labels.given(*proposals))
