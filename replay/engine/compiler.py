@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from warehouse.keys import KEY
+from warehouse.run_facts import FACTS
 from warehouse.wording import some
 
 from ..policies.headers import Trait
@@ -110,7 +111,7 @@ class Queries:
             _may_read_other_runs(policy) or mentions(policy.tuning.rule.file.sql, "curves")
             for policy in self.study.request.policies
         )
-        return self.step("task_runs", stand_ins=looked_for)
+        return self.step("task_runs", stand_ins=looked_for, facts=Expression(FACTS))
 
     def answers(self, policy: Policy, **overrides: Expression) -> str:
         """The policy over its curves. Unless it compares configs, it meets each as if there were no other."""
@@ -189,17 +190,35 @@ class Queries:
 
     def run_picks(self) -> str:
         """The first step: a row for each main run, policy and draw. Reads `asked`."""
-        rows = (
-            (position, policy.label, policy.file.upper_bound, self._why_no_pick(policy))
-            for position, policy in self.policies.items()
-        )
-        listed = table("listed", ["position", "policy", "upper_bound", "fallback_reason"], rows)
+        described = {position: self._described(policy) for position, policy in self.policies.items()}
+        rows = ([position, *values.values()] for position, values in described.items())
+        listed = table("listed", ["position", *next(iter(described.values()))], rows)
         exact = self.step("exact_scores.single" if self.has_one_pick_a_run else "exact_scores")
         steps = {"policies": listed}
         last = self.step("picks", exact_scores=Expression(nested(exact)), too_early=TOO_EARLY)
         if self.study.request.combines:
             steps["single_picks"], last = last, self.step("combined_picks")
         return with_steps(steps.items(), f"FROM ({nested(last)})", once=steps)
+
+    def _described(self, policy: Policy) -> dict[str, Value]:
+        """Its row of `policies` in steps/picks.sql."""
+        study, file, rule = self.study, policy.file, policy.tuning.rule
+        tunes = len(self.configs) > 1 and not study.request.each_config
+        values = self._values(policy)
+        uses_dev = study.dev_only if file.upper_bound else file.reads_own_dev
+        pool: Value = []
+        if Trait.SHARED_MODEL in file.traits:  # Its mean dev score is all that a rule sees, too.
+            uses_dev, pool = values["others"] != "true", values["languages"] or []
+        elif tunes and not rule.file.upper_bound:
+            uses_dev |= rule.file.reads_own_dev
+        return {
+            "policy": policy.label,
+            "upper_bound": file.upper_bound,
+            "fallback_reason": self._why_no_pick(policy),
+            "tune": policy.tuning.name if tunes else Expression("NULL::VARCHAR"),
+            "reads_dev": uses_dev,
+            "reads_dev_of": pool,  # where that holds for some languages only
+        }
 
     def _draw_span(self, policy: Policy) -> dict[str, Value]:
         draws = self.draws or range(policy.draws)

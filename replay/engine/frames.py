@@ -17,7 +17,22 @@ _OF_ONE_PICK = ("run_id", "config", "epoch", "stopped_at", "checkpoint", "member
 def of_rows(rows: duckdb.DuckDBPyRelation, study: Study, keys: list[str]) -> pl.DataFrame:
     """A row for each policy and value of `keys`, from a row for each draw."""
     value = pl.when(pl.col("status").is_in(["ok", "exhausted"])).then("dev" if study.dev_only else "test")
-    return _mean_over_draws(pl.DataFrame(rows).with_columns(value=value), keys).with_columns(**legend(study))
+    picks = _mean_over_draws(pl.DataFrame(rows).with_columns(value=value), keys)
+    return picks.with_columns(method="note", note=_with_schedule(study.unit), **legend(study))
+
+
+def within_schedule(unit: str, position: pl.Expr) -> pl.Expr:
+    """The words for a pick that stops while the learning rate is still falling. Null for any other."""
+    length = pl.col("schedule").cast(pl.String)
+    # Eight, eleven and eighteen begin with a vowel, as do their thousands.
+    article = pl.when(length.str.contains(r"^(8|1[18](\d{3})*$)")).then(pl.lit("an")).otherwise(pl.lit("a"))
+    return pl.format("{} {} of {} {}-{} schedule", pl.lit(unit), position, article, length, pl.lit(unit))
+
+
+def _with_schedule(unit: str) -> pl.Expr:
+    position = pl.coalesce("epoch", pl.col("asked_epoch").round().cast(pl.Int64, strict=False))
+    words = within_schedule(unit, position)
+    return pl.coalesce(pl.concat_str("note", words, separator="; "), "note", words)
 
 
 def joined(pieces: Sequence[pl.DataFrame], keys: list[str]) -> pl.DataFrame:
@@ -59,12 +74,12 @@ def _mean_over_draws(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     worst = pl.col("status").cast(_WORST_FIRST).to_physical().arg_min()
     drawn, scored = pl.col("draw").count() > 0, pl.col("value").null_count() == 0
     return rows.group_by(*keys, "policy", maintain_order=True).agg(
-        pl.col("task", "language", "seed", "upper_bound").exclude(keys).first(),
+        pl.col("task", "language", "seed", "upper_bound", "tune").exclude(keys).first(),
         pl.col("finished").all(),
         *(mean(name).alias(name) for name in ("asked_epoch", "dev", "test", "value", "trained")),
         *(agreed(name).alias(name) for name in _OF_ONE_PICK if name not in keys),
         pl.col("status", "reason").get(worst),
-        pl.col("last_epoch", "needs_epoch", "note").max(),
+        pl.col("last_epoch", "needs_epoch", "note", "uses_dev", "schedule").max(),
         draws=pl.when(drawn).then(pl.len().cast(pl.Int64)),
         epoch_sd=pl.col("asked_epoch").std(),
         score_sd=pl.when(scored).then(pl.col("value").std()),

@@ -1,7 +1,7 @@
 """A policy's SQL file: the header that declares what it takes and needs, and the files that it includes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -80,6 +80,7 @@ class PolicyFile:
     default_rules: tuple[DefaultRule, ...]
     wordings: tuple[Wording, ...]  # of each kind, the first that applies counts
     built_in: bool
+    reads_own_dev: bool  # whether a run's pick may depend on its own dev scores
 
     @property
     def own_dev_set(self) -> bool:
@@ -168,7 +169,16 @@ def _parse(name: str, text: str, *, is_built_in: bool) -> PolicyFile:
         default_rules=tuple(rules),
         wordings=tuple(Wording(*found.groups()) for line in comments if (found := _WORDING.fullmatch(line))),
         built_in=is_built_in,
+        reads_own_dev=_reads_own_dev(text, has if is_built_in else frozenset(), parts.values()),
     )
+
+
+def _reads_own_dev(text: str, traits: frozenset[Trait], parts: Iterable[PolicyFile]) -> bool:
+    """Only a built-in file is taken at its word. A user's that names the scores may use a run's own."""
+    if traits & {Trait.NO_SCORES, Trait.OTHER_LANGUAGES, Trait.TRAINS_ONE}:
+        return Trait.SHARED_MODEL in traits
+    named = Trait.OWN_DEV_SET in traits or sql_text.mentions(text, "score", "dev")
+    return named or any(part.reads_own_dev for part in parts)
 
 
 def _users_traits(stated: list[str], sql: str) -> frozenset[Trait]:

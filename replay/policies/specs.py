@@ -37,6 +37,11 @@ class Tuning(NamedTuple):
     borrows_dev_set: bool = False  # the policy has no dev set, and got tune=dev without asking for it
 
     @property
+    def name(self) -> str:
+        """As the column `tune` gives it."""
+        return {"config=": "config", "one-model": "dev"}.get(self.rule.label, self.rule.label)
+
+    @property
     def drawn(self) -> int | None:
         """How many configs are drawn to choose from. None stands for all."""
         return 1 if Trait.AT_RANDOM in self.rule.file.traits else self.trials

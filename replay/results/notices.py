@@ -7,6 +7,7 @@ import polars as pl
 
 from warehouse.wording import counted, some
 
+from ..engine.frames import within_schedule
 from ..engine.study import Study
 from ..policies.headers import Trait
 from .replayed import Replayed
@@ -22,7 +23,8 @@ def announce(replayed: Replayed, *, comparing: bool = False) -> None:
     if study.dev_only:
         flaw = "They flatter a policy that selects on them."
         _warn(task, f"these are {study.reported} scores, not test scores. {flaw}")
-    _announce_notes(task, picks)
+    _announce_notes(task, picks.with_columns(note="method"))
+    _announce_schedules(picks, study)
     for remark in replayed.remarks:
         _warn(task, remark)
     if not (bounds := picks.filter("upper_bound")).is_empty():
@@ -77,6 +79,17 @@ def _warn(task: str, message: str) -> None:
 def _announce_notes(task: str, rows: pl.DataFrame) -> None:
     for (note,), alike in rows.drop_nulls("note").group_by("note", maintain_order=True):
         log.info("%s: for %s, %s.", task, _some(alike["policy"]), note)
+
+
+def _announce_schedules(picks: pl.DataFrame, study: Study) -> None:
+    early = picks.drop_nulls(["schedule", "epoch"])
+    if early.height:
+        policy, words = early.select("policy", within_schedule(study.unit, pl.col("epoch"))).row(0)
+        log.info(
+            "%s: the learning rate was still falling at the picks of %s. One of %s is %s, which is not the "
+            "model of a shorter training.",
+            *(study.task, _some(early["policy"]), policy, words),
+        )
 
 
 def _announce_moves(picks: pl.DataFrame, study: Study) -> None:

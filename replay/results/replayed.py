@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 PICK_COLUMNS = (
     "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
     "reason", "finished", "upper_bound", "draws", "epoch_sd", "score_sd", "checkpoint",
-    "metric", "select_on", "dev_only", "unit", "config", "members",
+    "metric", "select_on", "dev_only", "unit", "config", "members", "tune", "uses_dev", "schedule", "note",
 )  # fmt: skip
 
 
@@ -31,7 +31,7 @@ class Replayed:
       last_epoch   where the recording ends, for a censored or exhausted pick
       needs_epoch  how far a censored or exhausted pick needs the run trained, where that is known
       weights      one for each of several members, whose scores are stored under `digest`; else null
-      note         what the policy says of its method
+      method       what the policy says of its method: `note` without the words on a schedule
     """
 
     study: Study

@@ -81,6 +81,7 @@ SELECT task, language, seed, policy, draw,
        CASE WHEN $dev_only THEN value ELSE dev END AS dev,
        CASE WHEN NOT $dev_only AND isfinite(value) THEN value END AS test,
        outcome AS status, why AS reason, finished, upper_bound, if(sha256 IS NULL, name, path) AS checkpoint, config,
+       tune, reads_dev AND (reads_dev_of = [] OR list_contains(reads_dev_of, language)) AS uses_dev,
        CASE WHEN epoch IS NOT NULL THEN [epoch] END AS members, NULL::DOUBLE[] AS weights, NULL::VARCHAR AS digest,
        run_id::BIGINT AS run_id, CASE WHEN outcome = 'exhausted' THEN greatest(last_dev_epoch, epoch) ELSE ends_at END AS last_epoch,
        CASE outcome WHEN 'censored' THEN wanted WHEN 'exhausted' THEN needs_epoch END AS needs_epoch,
@@ -88,6 +89,7 @@ SELECT task, language, seed, policy, draw,
        -- A run costs its epochs even where it has no pick.
        CASE WHEN can_stop IS NOT false
             THEN coalesce(stop, ends_at, judged.stopped_at, greatest(last_dev_epoch, epoch), 0) END::DOUBLE AS trained,
+       CASE WHEN epoch IS NOT NULL AND coalesce(stop, last_dev_epoch, epoch) < schedule THEN schedule END AS schedule,
        -- For tuning, which must not depend on where the reported scores lie.
        position, wanted, judged.stopped_at AS asked_stop, coalesce(chosen_by, CASE WHEN epoch = wanted THEN judged.dev END) AS selected
 FROM judged LEFT JOIN checkpoint_names USING (run_id, epoch)

@@ -1,7 +1,7 @@
 -- The task's runs. A language that is expected but has no run of some config gets a stand-in, with a negative id.
 
 WITH known AS (
-    SELECT run_id, $key, status, untrained_epoch FROM run_index WHERE task = $task
+    SELECT run_id, $key, status, untrained_epoch, $facts AS facts FROM run_index WHERE task = $task
 ),
 -- Where languages share a model, each seed needs them all.
 present AS (
@@ -27,5 +27,5 @@ stand_ins AS (
     WHERE $stand_ins
 )
 SELECT run_id, $key, language IN (FROM development) AS is_dev_language,
-       status, status = 'complete' OR $include_unfinished AS finished, untrained_epoch
+       status, status = 'complete' OR $include_unfinished AS finished, untrained_epoch, facts.schedule
 FROM (FROM known UNION ALL BY NAME FROM stand_ins)

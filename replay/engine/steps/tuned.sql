@@ -63,6 +63,7 @@ contenders AS (
 searches AS (
     SELECT position, draw, language, seed, any_value(task) AS task, any_value(policy) AS policy,
            any_value(upper_bound) AS upper_bound, max(note) AS note,
+           any_value(tune) AS tune, bool_or(uses_dev) AS uses_dev, max(schedule) AS schedule,
            CASE WHEN count(*) = 1 AND bool_and(chosen OR unknown) THEN any_value(run_id) END AS winner,
            CASE WHEN bool_and(chosen AND asked_epoch IS NOT NULL) THEN sum(chance * asked_epoch) END AS asked_epoch,
            CASE WHEN bool_and(chosen AND dev IS NOT NULL) THEN sum(chance * dev) END AS dev,
@@ -78,6 +79,7 @@ searches AS (
 SELECT winners.* REPLACE (
            searches.position AS position, searches.draw AS draw, searches.task AS task, searches.language AS language,
            searches.seed AS seed, searches.policy AS policy, searches.upper_bound AS upper_bound, searches.note AS note,
+           searches.tune AS tune, searches.uses_dev AS uses_dev, searches.schedule AS schedule,
            searches.asked_epoch AS asked_epoch, searches.dev AS dev, searches.test AS test,
            worst.status AS status, worst.reason AS reason, searches.finished AS finished, searches.trained AS trained,
            searches.last_epoch AS last_epoch, searches.needs_epoch AS needs_epoch)
