@@ -23,11 +23,13 @@ def summarize(
     higher_is_better: bool,
     *,
     shared_model: bool = False,
+    bounds: Sequence[str] = (),
     infer: bool = True,
 ) -> pl.DataFrame:
     """A row per policy. The first is the baseline. Every language weighs the same, whatever its seeds.
 
     With `shared_model`, intervals and tests are over seeds. Without `infer`, those slow columns stay empty.
+    The upper `bounds` cannot lose, so they are not tested, and do not weigh on Holm's correction.
     """
     paired = _paired(picks, policies, higher_is_better)
     languages = _language_means(paired)
@@ -54,7 +56,9 @@ def summarize(
     )
     total = picks.select("language", "seed").n_unique()
     tests = [
-        _against_baseline(row, paired, shared_model) if infer and position else statistics.Inference()
+        _against_baseline(row, paired, shared_model)
+        if infer and position and row["policy"] not in bounds
+        else statistics.Inference()
         for position, row in enumerate(table.iter_rows(named=True))
     ]
     return table.hstack(corrected(tests)).select(

@@ -1,7 +1,7 @@
 """Intervals and tests. The unit is the language or, where languages share a trained model, that model.
 
 The resampling is written out, because importing `scipy.stats` takes longer than a whole comparison.
-Tests hold it equal to SciPy's, draw for draw.
+Tests hold it against SciPy's.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,14 +16,12 @@ MIN_LANGUAGES = 6
 # Student's t trusts the bell curve. Differences of one size and random sign fool it whenever all signs
 # agree: one time in 4 with three models, in 8 with four, and in 16 with five.
 MIN_MODELS = 5
-RESAMPLES = 9999
+# So many differences, the largest, have their signs flipped in every possible way. The rest flip at random.
+EXACT = 15
+# A smaller p-value rests on too few of those patterns, and is estimated again.
+_RARE, _RARE_DRAWS = 0.005, 4000
 SEED = 0
 _NUMBERS_AT_ONCE = 4_000_000
-
-
-class Interval(NamedTuple):
-    low: float
-    high: float
 
 
 class Inference(NamedTuple):
@@ -35,13 +33,18 @@ class Inference(NamedTuple):
     note: str | None = None
 
 
-def over_languages(differences: Sequence[float] | np.ndarray) -> Inference:
-    """For one difference per language."""
-    if (count := len(differences)) < MIN_LANGUAGES:
+def over_languages(
+    differences: Sequence[float] | np.ndarray, models: Sequence[str] | None = None
+) -> Inference:
+    """For one difference per language. Languages with the same name in `models` count as one."""
+    _, model = np.unique(np.arange(len(differences)) if models is None else models, return_inverse=True)
+    sizes = np.bincount(model)
+    if len(sizes) < MIN_LANGUAGES:
+        units = "languages" if len(sizes) == len(differences) else "separately trained models"
         return Inference(
-            note=f"too few languages for an interval or a test ({count}; it takes {MIN_LANGUAGES})"
+            note=f"too few {units} for an interval or a test ({len(sizes)}; it takes {MIN_LANGUAGES})"
         )
-    return Inference(*bootstrap_interval(differences), sign_flip_test(differences))
+    return _sign_flips(np.bincount(model, differences), sizes)
 
 
 def over_models(difference: float, *samples: np.ndarray) -> Inference:
@@ -62,7 +65,10 @@ def over_models(difference: float, *samples: np.ndarray) -> Inference:
     error = float(np.sqrt(variances.sum()))
     if error <= 1e-9 * max(np.nanmax(np.abs(sample)) for sample in samples):
         # Without spread t is undefined. What remains is the chance that every model falls on one side.
-        return Inference(difference, difference, 2.0 ** (1 - fewest) if difference else 1.0)
+        p_value = 2.0 ** (1 - fewest) if difference else 1.0
+        if difference and p_value >= 1 - CONFIDENCE:
+            return Inference(note=f"too few seeds for an interval or a test ({fewest}, all exactly alike)")
+        return Inference(difference, difference, p_value)
     freedom = 1 / ((variances / variances.sum()) ** 2 / (np.array(counts) - 1)).sum()
     reach = error * float(special.stdtrit(freedom, (1 + CONFIDENCE) / 2))
     p_value = 2 * float(special.stdtr(freedom, -abs(difference) / error))
@@ -76,51 +82,63 @@ def _variance_of_mean(sample: np.ndarray) -> float:
     return float(((np.nansum(residuals, axis=1) / sample.shape[1]) ** 2).sum())
 
 
-def bootstrap_interval(differences: Sequence[float] | np.ndarray, resamples: int = RESAMPLES) -> Interval:
-    """Hesterberg's expanded percentile interval for the mean difference.
+def _sign_flips(sums: np.ndarray, sizes: np.ndarray) -> Inference:
+    """A two-sided permutation test of the mean, and the interval of all means that it does not reject.
 
-    The plain percentile interval is too narrow in small samples. This one takes its percentiles as far out
-    as Student's t would go.
+    A pattern of signs parts the differences in two. Measured from some supposed mean, its sum is as extreme
+    as the observed one just where that mean lies between the means of the two parts.
     """
-    from scipy import special  # Slow to import, and not every comparison has enough languages.
+    if not (largest := np.abs(sums).max()):
+        return Inference(0.0, 0.0, 1.0)
+    # In an order that depends neither on the languages' names nor on which side is the baseline.
+    shares = (sums / largest).round(9)
+    order = np.lexsort((sizes, shares * np.sign(shares.sum()), -np.abs(shares)))
+    columns = np.column_stack([sums, sizes])[order]
+    flipped = np.concatenate([pattern @ columns for pattern in _patterns(len(sums))])[1:]
+    parts = np.stack([flipped, columns.sum(axis=0) - flipped])  # [2, patterns, sum and size]
+    means = np.where(np.abs(parts[..., 0]) < 1e-9 * largest, 0, parts[..., 0] / parts[..., 1])
+    # The first pattern flips nothing, and so is as extreme whatever the mean.
+    lows, highs = np.append(means.min(axis=0), -np.inf), np.append(means.max(axis=0), np.inf)
+    p_value = float(np.mean((lows <= 0) & (highs >= 0)))
+    if p_value < _RARE and np.count_nonzero(shares) > EXACT:
+        p_value = _rare_p_value(shares[order])
+    rejected = int((1 - CONFIDENCE) * len(lows))
+    return Inference(float(np.sort(lows)[rejected]), float(np.sort(highs)[-1 - rejected]), p_value)
 
-    sample = np.asarray(differences, dtype=float)
-    size = len(sample)
-    if np.ptp(sample) == 0:
-        return Interval(float(sample[0]), float(sample[0]))
-    reach = np.sqrt(size / (size - 1)) * special.stdtrit(size - 1, (1 + CONFIDENCE) / 2)
+
+def _patterns(size: int) -> Iterator[np.ndarray]:
+    """Batches of [patterns, size]: whether each flips. The first never does, since mirror images tie."""
+    rng, listed = np.random.default_rng(SEED), min(size, EXACT)
+    for numbers in _batches(2 ** (listed - 1), size):
+        drawn = rng.integers(2, size=(len(numbers), size - listed), dtype=bool)
+        yield np.hstack([(2 * numbers[:, None] >> np.arange(listed) & 1).astype(bool), drawn])
+
+
+def _rare_p_value(differences: np.ndarray) -> float:
+    """By importance sampling: patterns are drawn near the observed sum, and weighed back to even odds."""
+    sizes = np.abs(differences[differences != 0])
+    # A pattern is as extreme if no more than this lies on its lighter side.
+    against = (sizes.sum() - abs(differences.sum())) / 2
+
+    def chances(tilt: float) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, tilt * sizes))
+
+    low, high = 1e-6, 1e12
+    for _ in range(20):
+        tilt = (low * high) ** 0.5
+        low, high = (tilt, high) if chances(tilt) @ sizes > max(against, 1e-9) else (low, tilt)
     rng = np.random.default_rng(SEED)
-    means = [sample[rng.integers(size, size=shape)].mean(axis=1) for shape in _batches(resamples, size)]
-    low, high = np.quantile(np.concatenate(means), special.ndtr([-reach, reach]))
-    return Interval(float(low), float(high))
+    drawn = (
+        rng.random((len(rows), len(sizes))) < chances(tilt) for rows in _batches(_RARE_DRAWS, len(sizes))
+    )
+    sums = np.concatenate([pattern @ sizes for pattern in drawn])
+    weights = tilt * sums[sums <= against + 1e-7] + (np.logaddexp(0, -tilt * sizes) - np.log(2)).sum()
+    return float(2 * np.exp(weights).sum() / _RARE_DRAWS)
 
 
-def sign_flip_test(differences: Sequence[float] | np.ndarray, resamples: int = RESAMPLES) -> float:
-    """A paired permutation test of the mean, two-sided. Exact for up to 13 differences other than zero."""
-    sample = np.asarray(differences, dtype=float)
-    sample = sample[sample != 0]
-    if len(sample) < 2:
-        return 1.0
-    largest = np.abs(sample).max()
-
-    def size_of_sum(flipped: np.ndarray) -> np.ndarray:
-        # Rounded, so that sums that differ only by floating-point error tie.
-        return np.abs(flipped.sum(axis=-1) / largest).round(9)
-
-    def as_extreme(kept: np.ndarray) -> int:
-        """`kept` is [resamples, differences]: whether each keeps its sign."""
-        return int((size_of_sum(np.where(kept, sample, -sample)) >= size_of_sum(sample)).sum())
-
-    if (patterns := 2 ** len(sample)) <= resamples:
-        return as_extreme(np.arange(patterns)[:, None] >> np.arange(len(sample)) & 1) / patterns
-    rng = np.random.default_rng(SEED)
-    drawn = (rng.integers(2, size=shape, dtype=bool) for shape in _batches(resamples, len(sample)))
-    return (sum(map(as_extreme, drawn)) + 1) / (resamples + 1)
-
-
-def _batches(resamples: int, size: int) -> Iterator[tuple[int, int]]:
-    rows = max(1, _NUMBERS_AT_ONCE // size)
-    return ((min(rows, resamples - done), size) for done in range(0, resamples, rows))
+def _batches(rows: int, size: int) -> Iterator[np.ndarray]:
+    step = max(1, _NUMBERS_AT_ONCE // size)
+    return (np.arange(first, min(rows, first + step)) for first in range(0, rows, step))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

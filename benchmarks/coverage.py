@@ -62,14 +62,13 @@ def significant(test: Callable[[pl.DataFrame], float], studies: int, seeds: int,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
-    parser.add_argument("--resamples", type=int, default=999)
     parser.add_argument("--shared-studies", type=int, default=1000)
     options = parser.parse_args()
     rng = np.random.default_rng(0)
 
     def coverage(shape: str, size: int) -> float:
         samples = (SHAPES[shape](rng, size) for _ in range(options.studies))
-        intervals = (statistics.bootstrap_interval(sample, options.resamples) for sample in samples)
+        intervals = (statistics.over_languages(sample)[:2] for sample in samples)
         return float(np.mean([low <= 0 <= high for low, high in intervals]))
 
     sizes = (statistics.MIN_LANGUAGES, 10, 103)

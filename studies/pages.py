@@ -37,4 +37,4 @@ def interval(low: float | None, high: float | None) -> str:
 def interval_of(differences: pl.Series) -> str:
     if len(differences) < statistics.MIN_LANGUAGES or not differences.to_numpy().any():
         return ""
-    return interval(*statistics.bootstrap_interval(differences.to_numpy()))
+    return interval(*statistics.over_languages(differences.to_numpy())[:2])

@@ -29,7 +29,7 @@ def _summary_rows(task: TaskResults, baseline: str) -> list[list[Cell]]:
         interval = MISSING
         if row["ci_low"] is not None:
             interval = f"{measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}"
-        elif row["runs"]:
+        elif row["runs"] and not row["upper_bound"]:
             interval = "too few seeds" if task.shared_model else "too few languages"
         # Over fewer runs, the baseline's mean is not the one in its own row.
         other_mean = 0 < row["runs"] < table["runs"][0] and f"from {measure.score(row['baseline_score'])}"

@@ -88,6 +88,8 @@ def of_policy(task: TaskResults, policy: str) -> Verdict:
 
 
 def _too_few(pair: Pair) -> str:
+    if pair.summary["upper_bound"]:
+        return "An upper bound cannot lose, so it is not tested."
     if pair.task.shared_model:
         return f"There are {pair.summary['note']}."
     count = pair.summary["languages"]

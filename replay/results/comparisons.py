@@ -53,7 +53,11 @@ def summary(replayed: Replayed, labels: Sequence[str] = ()) -> pl.DataFrame:
     """A row per policy, as `replay compare` gives it. The first of `labels` is the baseline."""
     study, labels = replayed.study, labels or replayed.labels
     table = comparison.summarize(
-        comparable(replayed), labels, study.higher_is_better, shared_model=study.record.shared_model
+        comparable(replayed),
+        labels,
+        study.higher_is_better,
+        shared_model=study.record.shared_model,
+        bounds=_bounds(study),
     )
     return labelled(table.insert_column(0, pl.lit(study.task).alias("task")), study)
 
@@ -112,10 +116,13 @@ def _with_outcomes(db: duckdb.DuckDBPyConnection, picks: pl.DataFrame, study: St
     return joined.with_columns(outcomes=pl.when(pl.col("draws").is_null()).then("outcomes"))
 
 
+def _bounds(study: Study) -> list[str]:
+    return [policy.label for policy in study.request.policies if policy.file.upper_bound]
+
+
 def labelled(table: pl.DataFrame, study: Study) -> pl.DataFrame:
     """Names the scores. Dev scores never appear under the name `test`."""
     nothing = pl.lit(None, pl.Float64)
-    bounds = [policy.label for policy in study.request.policies if policy.file.upper_bound]
     leading = table.columns[: table.columns.index("value")]
     selected, reported = study.name("selected"), study.name("reported")
     return table.select(
@@ -123,6 +130,6 @@ def labelled(table: pl.DataFrame, study: Study) -> pl.DataFrame:
         (pl.col("value") if study.dev_only else nothing).alias("dev"),
         (nothing if study.dev_only else pl.col("value")).alias("test"),
         pl.exclude(*leading, "value"),
-        upper_bound=pl.col("policy").is_in(bounds),
+        upper_bound=pl.col("policy").is_in(_bounds(study)),
         **legend(study) | {"metric": pl.lit(str(reported)), "select_on": pl.lit(str(selected))},
     )

@@ -1,9 +1,7 @@
 """`compare` and its statistics."""
 
-import itertools
 import math
 
-import numpy as np
 import pytest
 
 import replay
@@ -103,7 +101,8 @@ def test_intervals_and_corrected_tests_are_repeatable(root):
     assert table["p_value"].to_list() == [None, 4 / 2**8, 1]
     assert 0.1 < table["ci_low"][1] < 0.135 < table["ci_high"][1] < 0.17
     assert table["ci_low"][2] < 0 < table["ci_high"][2]
-    assert table.equals(replay.compare("fixed:1..3", warehouse=root))
+    with_bound = replay.compare("fixed:1..3", "oracle", warehouse=root)
+    assert table.equals(with_bound.head(3)) and with_bound["p_value"][3] is None
 
 
 def test_by_language_has_the_spread_over_seeds_and_mcnemar(root, cli):
@@ -124,23 +123,6 @@ def test_by_language_has_the_spread_over_seeds_and_mcnemar(root, cli):
 
 def test_holm():
     assert statistics.holm([0.01, None, 0.04, 0.03, 0.9]) == pytest.approx([0.04, None, 0.09, 0.09, 0.9])
-
-
-@pytest.mark.parametrize(("size", "tolerance"), [(9, 1e-12), (14, 0.015)])
-def test_the_sign_flip_test_against_every_flip(size, tolerance):
-    whole = np.random.default_rng(1).choice([-3, -1, 1, 2, 3], size)
-    sums = np.array(list(itertools.product((-1, 1), repeat=size))) @ whole
-    exact = np.mean(abs(sums) >= abs(whole.sum()))
-    assert statistics.sign_flip_test([*(whole / 10), 0, 0]) == pytest.approx(exact, abs=tolerance)
-
-
-@pytest.mark.parametrize("size", [statistics.MIN_LANGUAGES, 10, 103])
-@pytest.mark.parametrize("shape", ["normal", "heavy-tailed"])
-def test_the_interval_covers_the_true_mean(size, shape):
-    rng = np.random.default_rng(size)
-    samples = rng.normal(size=(400, size)) if shape == "normal" else rng.standard_t(4, size=(400, size))
-    intervals = [statistics.bootstrap_interval(sample + 0.3, resamples=499) for sample in samples]
-    assert 0.91 <= np.mean([low <= 0.3 <= high for low, high in intervals]) <= 0.98
 
 
 def test_each_of_a_list_of_tasks_must_exist(root):

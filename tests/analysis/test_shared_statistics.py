@@ -34,7 +34,8 @@ def test_a_gap_does_not_pass_a_languages_level_off_as_spread():
 
 
 def test_models_that_agree_exactly_are_not_infinitely_sure():
-    assert statistics.over_models(0.1, np.full((5, 3), 0.1))[:3] == (0.1, 0.1, 1 / 16)
+    assert statistics.over_models(0.1, np.full((5, 3), 0.1))[:3] == (None, None, None)
+    assert statistics.over_models(0.1, np.full((6, 3), 0.1))[:3] == (0.1, 0.1, 1 / 32)
     assert statistics.over_models(0, np.zeros((5, 3)))[:3] == (0, 0, 1)
 
 

@@ -42,7 +42,22 @@ def require_libraries(name):
 
 
 def assert_released_answer(cli, name):
-    assert_holds(questions.QUESTIONS[name](cli), ANSWERS[name], name)
+    found, released = questions.QUESTIONS[name](cli), ANSWERS[name]
+    if name.startswith("compare"):
+        found, released = without_changed_statistics(found), without_changed_statistics(released)
+    assert_holds(found, released, name)
+
+
+def without_changed_statistics(table):
+    """Intervals now come from the test. The oracle is not tested, and so has left Holm's family."""
+    names = [name for name, _ in table["columns"]]
+    family = {"p_value"} if any("oracle" in row for row in table["rows"]) else set()
+
+    def blanked(row):
+        changed = {"ci_low", "ci_high", *family, *["p_uncorrected"] * ("oracle" in row)}
+        return [None if name in changed else cell for name, cell in zip(names, row, strict=True)]
+
+    return table | {"rows": list(map(blanked, table["rows"]))}
 
 
 def of_tasks(table, tasks):
