@@ -37,10 +37,12 @@ def train_run(job: Job) -> None:
         }
         searched = job.spec.settings.model_dump() if job.key.config else None
         run.start("sweep", provenance, model=trainer.blueprint.to_record(), hyperparameters=searched)
-        epoch = resumed = _resume(trainer, run)
-        while not _is_over(job, run, epoch, resumed):
-            epoch += 1
-            trainer.score_and_record(run, epoch, trainer.train(epoch))
+        with resume_state.Keeper(run.folder) as keeper:
+            epoch = resumed = _resume(trainer, run, keeper)
+            while not _is_over(job, run, epoch, resumed):
+                epoch += 1
+                trainer.score_and_record(run, epoch, trainer.train(epoch))
+                keeper.offer(epoch, trainer.state())
         seconds = history.provenance.get("seconds", 0) + time.monotonic() - started
         run.finish("complete", provenance={"seconds": round(seconds, 1)})
 
@@ -57,25 +59,34 @@ def _is_over(job: Job, run: RunLog, epoch: int, resumed: int) -> bool:
     return job.rule_has_fired(list(run.history.curve("dev", "accuracy").values()), budget, extend)
 
 
-def _resume(trainer: Trainer, run: RunLog) -> int:
+def _resume(trainer: Trainer, run: RunLog, keeper: resume_state.Keeper) -> int:
+    """Bring the trainer to the run's last epoch, and return that. Epochs past its state are trained again."""
+    epoch = _restore(trainer, run)
+    run.checkpoints.remove_unindexed()
+    while epoch < (run.history.last_epoch or 0):
+        epoch += 1
+        loss = trainer.train(epoch)
+        if not trainer.repeats(run, epoch, loss):
+            log.warning("%s: epoch %d had to be trained again, and differs from its record.", run.key, epoch)
+            run.rewind(epoch)
+            trainer.score_and_record(run, epoch, loss)
+        keeper.offer(epoch, trainer.state())
+    return epoch
+
+
+def _restore(trainer: Trainer, run: RunLog) -> int:
     """Restore the latest sound state, and return its epoch."""
-    recorded = run.history.last_epoch or 0
     epoch, kept = 0, None
     for state_epoch, path in sorted(resume_state.find(run.folder).items(), reverse=True):
-        if state_epoch <= recorded:
+        if state_epoch <= (run.history.last_epoch or 0):
             try:
                 trainer.restore(resume_state.read(path))
-            except DamagedFile:
+            except DamagedFile as error:
+                log.warning("%s Its epochs are trained again.", error)
                 continue
             epoch, kept = state_epoch, path
             break
-    if epoch < recorded:
-        log.warning(
-            "%s has no sound state for epoch %d: training it again from %d.", run.key, recorded, epoch + 1
-        )
-        run.rewind(epoch + 1)
     resume_state.keep_only(run.folder, kept)
-    run.checkpoints.remove_unindexed()
     return epoch
 
 

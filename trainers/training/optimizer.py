@@ -58,9 +58,9 @@ class ClippedAdam:
         self._grad.zero_()
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The state, valid until the next step. The stored form counts steps for each parameter."""
+        """A copy of the state. The stored form counts steps for each parameter."""
         state = {"mean": self._mean, "square": self._square, "step": self._step.repeat(len(self._parameters))}
-        return {f"adam/{part}": tensor.cpu().numpy() for part, tensor in state.items()}
+        return {f"adam/{part}": tensor.to("cpu", copy=True).numpy() for part, tensor in state.items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._mean.copy_(torch.tensor(arrays["adam/mean"]))

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from warehouse.keys import RunKey
-from warehouse.storage import resume_state
 from warehouse.storage.checkpoints import Snapshot
 from warehouse.storage.journals.run_log import RunLog
 
@@ -49,21 +48,31 @@ class Trainer:
         return float(total) / len(self._items)
 
     def score_and_record(self, log: RunLog, epoch: int, loss: float) -> None:
-        weights = weights_of(self.model)
-        snapshot = None
-        if self._spec.checkpoints != "none":
-            snapshot = Snapshot.of(weights, compact=self._spec.checkpoints == "compact")
-        load_weights(self._scored_model, snapshot.weights() if snapshot else weights)
+        snapshot = self._snapshot()
+        load_weights(self._scored_model, snapshot.weights())
         scores, predictions = self.scorer.evaluate()
         for split, rows in self.scorer.rows.items():
             log.add_examples(split, rows)
-        state = resume_state.write(log.folder, epoch, weights | self._optimizer.arrays())
-        log.add_epoch(epoch, {"train": {"loss": loss}, **scores}, predictions=predictions, snapshot=snapshot)
-        resume_state.keep_only(log.folder, state)
+        kept = None if self._spec.checkpoints == "none" else snapshot
+        log.add_epoch(epoch, {"train": {"loss": loss}, **scores}, predictions=predictions, snapshot=kept)
+
+    def repeats(self, log: RunLog, epoch: int, loss: float) -> bool:
+        """Whether an epoch that was trained again has the loss, and any weights, that were recorded."""
+        if not np.array_equal(loss, log.history.scores[epoch]["train", "loss"], equal_nan=True):
+            return False
+        return epoch not in log.history.frames or log.checkpoints.holds(epoch, self._snapshot())
+
+    def state(self) -> dict[str, np.ndarray]:
+        """A copy of all that `restore` needs."""
+        return weights_of(self.model) | self._optimizer.arrays()
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
         load_weights(self.model, {name: state[name] for name, _ in self.model.named_parameters()})
         self._optimizer.restore(state)
+
+    def _snapshot(self) -> Snapshot:
+        weights = {name: weight.numpy(force=True) for name, weight in self.model.named_parameters()}
+        return Snapshot.of(weights, compact=self._spec.checkpoints == "compact")
 
     def _seed(self, epoch: int) -> None:
         # Seeding every epoch leaves no random state to store. The task's name is left out, so that

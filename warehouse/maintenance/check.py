@@ -121,13 +121,13 @@ def _run_problems(folder: Path, frames: dict[int, Frame]) -> Iterator[str]:
 
 def _state_problems(folder: Path) -> Iterator[str]:
     states = resume_state.find(folder)
-    # A state goes only once the next epoch is journalled, so past the first no crash leaves this.
+    # No crash leaves this: only format 2 wrote a state before its epoch, and it kept the one before.
     if states and min(states) > max(1, RunHistory.read(folder).last_epoch or 0):
         yield f"the journal is cut short before epoch {min(states)} ({folder / RUN_JOURNAL})."
     for path in states.values():
         try:
             resume_state.read(path)
         except FileNotFoundError:
-            pass  # A running sweep has moved on to the next epoch.
+            pass  # A running sweep has moved on to a later state.
         except DamagedFile:
-            yield f"the training state fails its checksum ({path}). Training on would start the run again."
+            yield f"the training state fails its checksum ({path}). Training on would repeat every epoch."

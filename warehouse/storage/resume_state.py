@@ -1,12 +1,14 @@
-"""What a run needs to go on from its latest epoch: unrounded weights and the optimizer's moments.
+"""What a run needs to go on from an epoch: unrounded weights and the optimizer's moments.
 
-An epoch's state is written before the epoch is journalled, and the state before it is removed afterwards.
-So wherever a crash falls, the journal's last epoch has its state.
+A state is written after its epoch is journalled, and only every few seconds. Training is deterministic, so
+the epochs between a state and a crash can be trained again.
 """
 
 import json
+import time
 import zlib
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import safetensors.numpy
@@ -14,12 +16,40 @@ import safetensors.numpy
 from ..errors import DamagedFile
 from .files import write_durably
 
+EVERY_SECONDS = 2
 
-def write(folder: Path, epoch: int, arrays: dict[str, np.ndarray]) -> Path:
-    pieces = _as_safetensors(arrays)
-    path = folder / _name(epoch, *pieces)
-    write_durably(path, *pieces)
-    return path
+
+class Keeper:
+    """Writes a run's state at first, then every few seconds, and when its training ends or fails."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._due = folder, time.monotonic()
+        self._unwritten: tuple[int, dict[str, np.ndarray]] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            self._write()
+        except OSError:
+            if not failure:  # What stopped the run may well stop this too, and is the error to report.
+                raise
+
+    def offer(self, epoch: int, arrays: dict[str, np.ndarray]) -> None:
+        """The state of an epoch that is journalled. The arrays must not change afterwards."""
+        self._unwritten = epoch, arrays
+        if time.monotonic() >= self._due:
+            self._write()
+
+    def _write(self) -> None:
+        if self._unwritten:
+            epoch, arrays = self._unwritten
+            pieces = _as_safetensors(arrays)
+            path = self._folder / _name(epoch, *pieces)
+            write_durably(path, *pieces)
+            keep_only(self._folder, path)
+            self._unwritten, self._due = None, time.monotonic() + EVERY_SECONDS
 
 
 def read(path: Path) -> dict[str, np.ndarray]:

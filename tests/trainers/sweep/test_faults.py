@@ -20,9 +20,11 @@ from warehouse.keys import RunKey
 from warehouse.maintenance.check import check
 from warehouse.maintenance.status import run_statuses
 from warehouse.storage import resume_state
+from warehouse.storage.journals.combination_log import store_combination
 from warehouse.storage.layout import RUN_JOURNAL, journal_paths, run_folder
 
 from .. import toy
+from .conftest import ONE_RUN
 
 KILLS = int(os.environ.get("REPLAY_TEST_KILLS", "4"))
 KEY = RunKey("toy", "bb", 1, "main")
@@ -172,3 +174,39 @@ def test_a_file_cut_short_afterwards_is_named_and_its_run_trained_again(halted, 
     toy.sweep(root, data)
     assert toy.recorded(root) == unbroken
     assert check(root).problems == []
+
+
+def test_a_run_catches_up_from_an_older_state_and_replaces_only_what_differs(
+    root, data, trained, monkeypatch, caplog
+):
+    key = KEY._replace(language="aa")
+    folder = run_folder(root, key)
+    toy.sweep(root, data, "epochs=2", **ONE_RUN)
+    [old] = resume_state.find(folder).values()
+    content = old.read_bytes()
+
+    def train_on_from_the_old_state(to):
+        resume_state.keep_only(folder, None)
+        old.write_bytes(content)
+        trained.clear()
+        toy.sweep(root, data, "epochs=2", train_to=to, **ONE_RUN)
+        assert [call[-1] for call in trained] == list(range(3, to + 1))
+        assert list(resume_state.find(folder)) == [to]
+        assert check(root).problems == []
+
+    train_on_from_the_old_state(5)
+    before = toy.recorded(root)
+    store_combination(
+        root, key, "d", method="average", epochs=[4, 5], weights=[0.5, 0.5], scores={"dev": {"accuracy": 1}}
+    )
+    train_on_from_the_old_state(6)
+    assert all(set(before[view]) < set(rows) for view, rows in toy.recorded(root).items())
+    assert toy.query(root, "SELECT value FROM combination_scores") == [(1,)]
+    assert not list(root.rglob("replaced")) and not caplog.records
+
+    # As on another kind of processor, from epoch 5 on.
+    seed = Trainer._seed
+    monkeypatch.setattr(Trainer, "_seed", lambda self, epoch: seed(self, epoch + 100 * (epoch >= 5)))
+    train_on_from_the_old_state(7)
+    assert "sets aside 2 evaluations (5 to 6)" in caplog.text
+    assert toy.lengths(root) == {"aa": 7}
