@@ -51,6 +51,7 @@ class Origin(NamedTuple):
     seed: int | None = None  # from `seed3`
     trial: str = ""  # such as `trial_3`, which the labels take for a seed
     seed_below: bool = False  # whether either stands in or below the language's folder
+    fold: int | None = None  # from `fold3`, or a column of folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,7 @@ class Log:
     order: int = 0  # among the import's logs, as they were written
     hyperparameters: dict[str, Any] | None = None
     saved_seed: int | None = None  # the seed among the hyperparameters
+    draws: tuple[tuple[str, str], ...] = ()  # every seed, repeat and fold among them, by name
     withdrawn: tuple[tuple[Series, Points], ...] = ()  # what was taken out of `series`
 
     def place(self, line: int) -> str:
@@ -97,6 +99,7 @@ class Run:
     saved_seed: int | None
     family: tuple[str, str] | None = None  # its task and language, less a logger's `version_N` or time
     joins: tuple[str, ...] = ()  # why these logs are one run
+    is_fold: bool = False
 
     @staticmethod
     def of(logs: list[Log]) -> "Run":
@@ -123,6 +126,10 @@ class Run:
     @property
     def origin(self) -> Origin:
         return self.named_by.origin
+
+    @property
+    def draws(self) -> tuple[tuple[str, str], ...]:
+        return next((log.draws for log in self.logs if log.draws), ())
 
     @property
     def tracker_name(self) -> str:

@@ -20,6 +20,7 @@ from .planning.counted_twice import refuse_stored_logs
 from .planning.joining import first_change, history_of, join
 from .planning.tasks import define_tasks
 from .planning.units import unit_of
+from .read.hyperparameters import sorted_out
 from .runs.outside_training import without_lone_tests
 from .stored import Stored, StoredRun
 
@@ -103,7 +104,8 @@ def _completed(new: History, known: StoredRun | None, options: Options) -> Histo
         return new
     if not options.replace:
         task, config = known.key.task, known.key.config
-        require_hyperparameters(task, config, known.hyperparameters or {}, new.hyperparameters or {})
+        stated = sorted_out(known.hyperparameters or {}, "").values  # less what no longer counts as one
+        require_hyperparameters(task, config, stated, new.hyperparameters or {})
         if new.untrained_epoch is None:
             new = replace(new, untrained_epoch=known.untrained_epoch)
     return replace(new, hyperparameters=new.hyperparameters or known.hyperparameters)

@@ -17,8 +17,10 @@ class Source(IntEnum):
     LAYOUT = auto()
     COLUMN = auto()
     SCORE_NAME = auto()  # `eval_de_f1`, where the task is of one shared model
+    FOLD = auto()  # among the saved settings
     SEARCH = auto()  # hyperparameters that differ from one run to the next
     SETTINGS = auto()  # a tracker's parameters
+    FOLDER_NAME = auto()  # `run3` is a seed, and `lr0.1` a config
     REPEAT = auto()  # `version_1` is another seed of `version_0`
     TRACKER = auto()
     PATH = auto()

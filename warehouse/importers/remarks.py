@@ -1,11 +1,11 @@
 """What is said about the tasks of a plan, as they will be once it is written."""
 
 import logging
-import unicodedata
 
 from ..batching import grouped
 from ..storage.task_record import Definition
 from ..wording import counted, some
+from .labels.folder_names import as_spoken
 from .plan import Plan, PlannedRun
 from .stored import Stored
 
@@ -25,12 +25,12 @@ def warn_of_tasks(plan: Plan, stored: Stored) -> None:
 
 def _warn_of_lookalikes(task: str, languages: set[str]) -> None:
     """One language under two labels would count twice, and lend DevLang its own dev set."""
-    alike = grouped(sorted(languages), lambda name: unicodedata.normalize("NFC", name).lower())
+    alike = grouped(sorted(languages), as_spoken)
     for labels in alike.values():
         if len(labels) > 1:
             log.warning(
-                "In task %r, %s differ only in letter case or Unicode form, and count as separate languages. "
-                "If they are one, spell them alike and import them under another --task.",
+                "In task %r, %s differ only in letter case, Unicode form or a dot, and count as separate "
+                "languages. If they are one, spell them alike and import them under another --task.",
                 task,
                 " and ".join(map(repr, labels)),
             )

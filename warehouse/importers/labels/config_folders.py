@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from ...batching import grouped
 from ..log import Notices, Run
+from ..precedence import Source
 from ..read.hyperparameters import differing_names, spelled
 from ..read.names import plain
 from ..stored import StoredRun
@@ -15,7 +16,9 @@ _OF_THE_DATA = re.compile(
     rf"{_LANGUAGE.pattern}|.*(data|dataset|train|dev|val|valid|validation|test)_(dir|path|file|root)"
     r"|.*(vocab_size|(num|n)_(labels|classes|tags))|data"
 )
-_RUN_NAME = re.compile(r"(?i)(version|run|config|exp|experiment|job)[-_ ]?\d+|[0-9a-f]{8,}|[\d_:T-]{8,}")
+_RUN_NAME = re.compile(
+    r"(?i)(version|run|config|exp|experiment|job)[-_ ]?\d+|train\d*|[0-9a-f]{8,}|[\d_:T-]{8,}"
+)
 
 
 def without_configs(runs: list[Run], stored: list[StoredRun], notices: Notices) -> dict[str, str]:
@@ -53,13 +56,13 @@ def _config_levels(runs: list[Run], stored: list[StoredRun], notices: Notices) -
     for (level, rest), neighbours in families.items():
         names = {run.key.language: run.key.language.split("/")[level] for run in neighbours}
         is_last = level == len(rest) and not has_trials
-        is_own = is_last and not any(run.origin.seed_below for run in neighbours)
+        is_own = is_last and not any(map(_has_runs_below, neighbours))
         differing = differing_names(neighbours) if len(names) > 1 else set()
         joins = ("/".join(rest) or "default") in with_configs and not names.keys() & with_runs
         if _name_configs(neighbours, names, differing, is_own=is_own) or (is_own and joins):
             for language in names:
                 levels[language].add(level)
-        elif is_last and differing and not any(map(_is_of_the_data, differing)):
+        elif is_last and differing and not any(map(is_of_the_data, differing)):
             notices[
                 "Folders whose hyperparameters differ are read as languages. If they are configs, say so, "
                 "as in --layout '{config}/seed{seed}/*'"
@@ -72,11 +75,15 @@ def _config_levels(runs: list[Run], stored: list[StoredRun], notices: Notices) -
     return dict(levels)
 
 
+def _has_runs_below(run: Run) -> bool:
+    return run.origin.seed_below or run.labels.source("language") is Source.FOLDER_NAME
+
+
 def is_language(name: str) -> bool:
     return bool(_LANGUAGE.fullmatch(plain(name)))
 
 
-def _is_of_the_data(name: str) -> bool:
+def is_of_the_data(name: str) -> bool:
     return bool(_OF_THE_DATA.fullmatch(plain(name)))
 
 
@@ -84,7 +91,7 @@ def _name_configs(
     neighbours: list[Run], folders: dict[str, str], differing: set[str], *, is_own: bool
 ) -> bool:
     """Whether folders side by side are configs, and not languages that were each trained in their own way."""
-    tuned = {name for name in differing if not _is_of_the_data(name)}
+    tuned = {name for name in differing if not is_of_the_data(name)}
     if not tuned:
         return False
     if all(_RUN_NAME.fullmatch(folder) for folder in folders.values()):

@@ -107,7 +107,7 @@ def _with_seeds(trials: list[Run], known: list[StoredRun], point: Callable[[Run]
     taken: set[RunKey] = set()
     seeded = []
     for run in trials:
-        seed, reason = run.origin.seed, "the path"
+        seed, reason = run.origin.seed if run.origin.fold is None else run.key.seed, "the path"
         if seed is None and "seed" not in run.stated:
             seed, reason = 0, "the same for every trial, so that they compete"
             if use_saved and run.saved_seed is not None:

@@ -1,19 +1,15 @@
 """Runs that repeat one setting, and that only a logger's or a tracker's own naming tells apart."""
 
 import json
-import re
 from collections.abc import Container
+from dataclasses import replace
 from itertools import count
 
 from ...batching import grouped
 from ...keys import RunKey
 from ..log import Notices, Run
 from ..precedence import Proposal, Source
-from ..runs.resumes import without_stamps
-from ..stored import StoredRun
-
-# Hydra's day and time, Ultralytics's `train2`, YOLOv5's `exp2`, and `run_2`.
-_NUMBERED = re.compile(r"(?<![^/])(20\d\d-\d\d-\d\d/\d\d-\d\d-\d\d|(train|exp|run)[-_]?\d+)(?![^/])")
+from ..read.hyperparameters import is_replicate
 
 
 def with_free_seed(key: RunKey, taken: Container[RunKey]) -> RunKey:
@@ -71,14 +67,31 @@ def with_tracked_seeds(runs: list[Run], notices: Notices) -> list[Run]:
     return [seeded.get(run, run) for run in runs]
 
 
-def note_numbered_languages(runs: list[Run], stored: list[StoredRun], notices: Notices) -> None:
-    """As where they were imported one by one, or a tool keeps their settings where replay does not look."""
-    own = {run.key.language for run in runs if "language" not in run.stated}
-    every = sorted(own | {run.key.language for run in stored})
-    for names in grouped(every, lambda name: _NUMBERED.sub("*", without_stamps(name))).values():
-        if len(names) > 1 and own.intersection(names):
-            notices[
-                "Folders that differ only in a number or time are read as languages, and count as "
-                "independent in a test. If they are runs of one language, import them together under another "
-                "--task, with --language NAME --restarts runs"
-            ] += names
+def replicates_as_seeds(runs: list[Run]) -> list[Run]:
+    """Folders of any name whose settings differ only in a fold or a repeat. Languages may differ in seed."""
+
+    def setting(run: Run) -> object:
+        return run.key.language.rpartition("/")[0], json.dumps(run.hyperparameters or {}, sort_keys=True)
+
+    def replicate(run: Run) -> object:
+        return tuple(draw for draw in run.draws if is_replicate(draw[0]))
+
+    taken, seeded = {run.key for run in runs}, {}
+    free = (run for run in runs if run.labels.source("language") is Source.PATH and not run.origin.seed_below)
+    repeated = {run.family for run in runs if run.labels.source("language") is Source.REPEAT}
+    for alike in grouped(
+        (run for run in free if "language" not in run.stated and run.family not in repeated), setting
+    ).values():
+        if not 1 < len({run.key.language for run in alike}) == len(set(map(replicate, alike))) == len(alike):
+            continue
+        for run in alike:
+            language = run.key.language.rpartition("/")[0] or "default"
+            taken.add(key := with_free_seed(run.key._replace(language=language), taken))
+            reason = "only its fold or repeat differs from its neighbours'"
+            seeded[run] = replace(
+                run,
+                labels=run.labels.given_by(
+                    Source.FOLDER_NAME, reason, {"language": language, "seed": key.seed}
+                ),
+            )
+    return [seeded.get(run, run) for run in runs]

@@ -70,9 +70,9 @@ def read_logs(files: dict[Path, bool], top: Path, options: Options) -> Reading:
             saved = hyperparameters.sorted_out(stated, table.facts.tracker_name)
         elif len({log.labels.key.config for log in own}) == 1:  # One file cannot describe several configs.
             saved = beside.of(table.folder)
-        values, seed = saved or (None, None)
+        values, seed, draws = saved or (None, None, ())
         for log in own:
-            logs.append(replace(log, order=len(logs), hyperparameters=values, saved_seed=seed))
+            logs.append(replace(log, order=len(logs), hyperparameters=values, saved_seed=seed, draws=draws))
             if log.rate_falls:
                 notices[FALLING].append(str(log.path))
     read = {one.table.path for one in found}
@@ -151,6 +151,8 @@ class _FileReader:
         given = self._given.given_by(Source.LAYOUT, "--layout", labels)
         splitter = Splitter(table, self._vocabulary, given, of_path)
         logs = splitter.read()
+        if hyperparameters.is_fold(splitter.roles.get("seed", "")):
+            logs = [replace(log, origin=log.origin._replace(fold=log.labels.key.seed)) for log in logs]
         understood = Understood(table.format, splitter.understood, splitter.unused)
         self._logs[path].append(_Found(replace(table, chunks=()), logs, understood))
         if table.claims:

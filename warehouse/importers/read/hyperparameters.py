@@ -11,14 +11,23 @@ import yaml
 
 from ..log import Notices
 from .names import plain
-from .paths import run_folders
+from .paths import HYDRA_RUN, run_folders
 
 FILES = ("hparams.json", "hparams.yaml", "hparams.yml", "params.json")
 LARGEST_BYTES = 1_000_000
 # A few lines of YAML aliases can stand for billions of values.
 MOST_VALUES = 10_000
 
+# Ultralytics' and YOLOv5's, beside their `results.csv`. Other tools' files of these names are not known.
+_OF_YOLO = ("args.yaml", "opt.yaml")
+
 _SEED = re.compile(r"(.*_)?(seed|seed_everything|random_state)")
+_INDEX = "(_(id|idx|index|number|num|no))?"
+_REPEAT = re.compile(rf"(.*_)?rng|(rep|repeat|repetition|replicate){_INDEX}")
+# `num_folds` and `k_fold` count them.
+_FOLD = re.compile(
+    rf"(?!(.*_)?(n|num|k)_fold$)(.*_)?(fold{_INDEX}|split_(id|idx|index|number|seed)|cv_split)"
+)
 # What differs between two runs of one config: where and when they ran, and what they were called.
 _BOOKKEEPING = re.compile(
     r"name|id|version|run|trial|experiment|exp|group|project|tags|notes?|comment|description|out"
@@ -26,7 +35,7 @@ _BOOKKEEPING = re.compile(
     r"|(.*_)?(out|output|save|log|logs|logging|root|work|cache|results?|ckpt|checkpoints?|tensorboard)"
     r"_?(dir|path|folder|file)|output|dirpath|resume(_from.*)?|(.*_)?(wandb|slurm|git)(_.*)?"
     r"|(.*_)?(timestamp|date|datetime|created_at|start_time|hostname|host|pid|port|uuid)|time"
-    r"|(.*_)?(?<!per_)(gpus?|gpu_ids?|devices?|(local|global|node)_rank|num_workers)"
+    r"|(.*_)?(?<!per_)(gpus?|gpu_ids?|devices?|(local|global|node)_rank|num_workers)|workers|exist_ok"
 )
 _TIMESTAMP = re.compile(r"20\d\d-?[01]\d-?[0-3]\d[T_ -][0-2]\d[:_-]?[0-5]\d")
 
@@ -36,6 +45,7 @@ Values = dict[str, Any]  # `optimizer.lr` -> 0.01
 class Saved(NamedTuple):
     values: Values
     seed: int | None
+    draws: tuple[tuple[str, str], ...]  # every seed, repeat and fold, by name
 
 
 class _Described(Protocol):
@@ -71,15 +81,29 @@ class Reader:
         self._folders: dict[Path, Saved | None] = {}
 
     def of(self, log_folder: Path) -> Saved | None:
-        for folder in run_folders(log_folder):
-            if folder not in self._folders:
-                self._folders[folder] = self._read(folder)
-            if saved := self._folders[folder]:
-                return saved
-        return None
+        own = next(filter(None, map(self._in, run_folders(log_folder))), None)
+        launches = list(HYDRA_RUN.finditer(text := log_folder.as_posix()))
+        launch = self._in(Path(text[: launches[-1].end()]) / ".hydra") if launches else None
+        if not (own and launch):
+            return own or launch
+        # Hydra has the whole launch's, which the model's own repeat in part.
+        further = {
+            name: value
+            for name, value in launch.values.items()
+            if own.values.get(name.rpartition(".")[2], ...) != value
+        }
+        seed = launch.seed if own.seed is None else own.seed
+        return Saved(further | own.values, seed, tuple((dict(launch.draws) | dict(own.draws)).items()))
+
+    def _in(self, folder: Path) -> Saved | None:
+        if folder not in self._folders:
+            self._folders[folder] = self._read(folder)
+        return self._folders[folder]
 
     def _read(self, folder: Path) -> Saved | None:
-        path = next((folder / name for name in FILES if (folder / name).is_file()), None)
+        names: tuple[str, ...] = ("config.yaml",) if folder.name == ".hydra" else FILES
+        names += _OF_YOLO if (folder / "results.csv").is_file() else ()
+        path = next((folder / name for name in names if (folder / name).is_file()), None)
         if path is None:
             return None
         try:
@@ -127,14 +151,26 @@ def flattened(document: Mapping[Any, Any]) -> Values:
 
 
 def sorted_out(values: Values, folder: str) -> Saved:
-    seeds = sorted((name for name in values if _SEED.fullmatch(plain(name))), key=len)
+    drawn = [name for name in values if _SEED.fullmatch(plain(name)) or is_replicate(name)]
+    seeds = sorted(
+        (name for name in drawn if not is_fold(name)), key=lambda name: (is_replicate(name), len(name))
+    )
     whole = (values[name] for name in seeds if type(values[name]) is int and abs(values[name]) < 2**63)
     kept = {
         name: value
         for name, value in values.items()
-        if name not in seeds and not _BOOKKEEPING.fullmatch(plain(name)) and not _marks_the_run(value, folder)
+        if name not in drawn and not _BOOKKEEPING.fullmatch(plain(name)) and not _marks_the_run(value, folder)
     }
-    return Saved(kept, next(whole, None))
+    draws = tuple((name, spelled(values[name])) for name in drawn if values[name] is not None)
+    return Saved(kept, next(whole, None), draws)
+
+
+def is_fold(name: str) -> bool:
+    return bool(_FOLD.fullmatch(plain(name)))
+
+
+def is_replicate(name: str) -> bool:
+    return is_fold(name) or bool(_REPEAT.fullmatch(plain(name)))
 
 
 def _marks_the_run(value: Any, folder: str) -> bool:

@@ -15,7 +15,7 @@ IGNORE = "ignore"
 ROLES = {
     "task": ("task", "experiment"),
     "language": ("language", "lang", "dataset"),
-    "seed": ("seed", "random_seed"),
+    "seed": ("seed", "random_seed", "fold"),
     "phase": ("phase",),
     "config": ("config",),
     "epoch": ("epoch", "epochs", "train_epoch", "current_epoch"),

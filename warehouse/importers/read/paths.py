@@ -14,6 +14,7 @@ from ...keys import RunKey
 from ..log import Origin
 from ..precedence import Labels, Source
 from .formats import searched_for
+from .sniffing import known_logs
 from .table import NotALog, Table
 
 _FIELDS = {
@@ -28,6 +29,9 @@ _DEFAULTS = Labels().given_by(Source.DEFAULT, "the default", _UNNAMED._asdict())
 _HIDDEN = (".", "~$", "__MACOSX")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 _SEED = re.compile(r"(?:^|[-_. ])(seed|trial)[-_= ]?(\d+)(?=$|[-_. ])", re.IGNORECASE)
+_FOLD = re.compile(r"(?:^|[-_. ])fold[-_= ]?(\d\d?)(?=$|[-_. ])", re.IGNORECASE)
+# A launch's day and time, and in a multirun the job's number.
+HYDRA_RUN = re.compile(r"20\d\d-\d\d-\d\d[/_]\d\d-\d\d-\d\d(?:/\d+)?(?![^/])")
 # Names that tools give every run's files and folders, and which so say nothing about this one.
 _GENERIC = re.compile(
     r"metrics|trainer_state|validations|(eval_)?measurements|history|progress|results|scores|log|training"
@@ -78,6 +82,7 @@ def _walk(top: Path) -> Iterator[tuple[str, Path]]:
         if real in seen or "warehouse.duckdb" in entries or ("tasks" in entries and exists(here)):
             continue
         seen.add(real)
+        others = {}
         for name, entry in sorted(entries.items(), reverse=True):
             # A link may be dead, or lead to itself, and the entry's own checks raise at that.
             kind = Path(os.path.realpath(entry)) if entry.is_symlink() else entry
@@ -85,6 +90,9 @@ def _walk(top: Path) -> Iterator[tuple[str, Path]]:
                 waiting.append((os.fspath(kind), here / name))
             elif wanted.match(name) and kind.is_file():
                 yield os.fspath(kind), here / name
+            elif kind.is_file():
+                others[name] = os.fspath(kind)
+        yield from ((others[name], here / name) for name in known_logs(here, others))
 
 
 @lru_cache(maxsize=256)
@@ -150,6 +158,18 @@ def run_folders(folder: Path) -> list[Path]:
     return [folder, *run_folders(folder.parent)] if _GENERIC.fullmatch(folder.name) else [folder]
 
 
+def seed_of_fold(fold: int, seed: int | None) -> int:
+    """Fold 3 of seed 42 is stored as the seed 4203."""
+    return (seed or 0) * 100 + fold
+
+
+def _is_first_of_several(name: str, above: list[str]) -> bool:
+    """Ultralytics names its launches `train`, `train2` and so on. Elsewhere `train` is a part of a run."""
+    if name != "train" or not Path(*above, name, "results.csv").is_file():
+        return False
+    return any(re.fullmatch(r"train-?\d+", path.name) for path in Path(*above).iterdir())
+
+
 def read_path(
     table: Table, top: Path, config_height: int | None, alone: bool, stock_name: bool, has_language: bool
 ) -> tuple[Labels, Origin]:
@@ -174,8 +194,15 @@ def read_path(
             else:
                 origin = origin._replace(trial=numbered[0].strip("-_. "))
             part = _SEED.sub("", part, count=1).strip("-_. ")
-        if part and not _GENERIC.fullmatch(part):
+        if fold := _FOLD.search(part):
+            origin = origin._replace(fold=int(fold[1]), seed_below=origin.seed_below or not telling)
+            part = _FOLD.sub("", part, count=1).strip("-_. ")
+        if part and (
+            not _GENERIC.fullmatch(part) or _is_first_of_several(part, [table.folder.anchor, *parts])
+        ):
             telling.insert(0, part)
+    if origin.fold is not None:
+        labels["seed"] = str(seed_of_fold(origin.fold, int(labels["seed"]) if "seed" in labels else None))
     language = "/".join(telling)
     if has_language:
         labels["task"] = language if alone else top.name

@@ -12,6 +12,7 @@ from ..log import Notices, Run
 from ..points import Points, can_lead
 from ..read.hyperparameters import differing_names
 from ..read.names import plain
+from ..read.paths import HYDRA_RUN
 from .outside_training import cut_at
 from .rhythm import curve_of, interval_of, is_due, is_one_evaluation
 
@@ -21,7 +22,8 @@ _STAMP = re.compile(
 )
 # What a user changes in order to resume.
 _OF_THE_LENGTH = re.compile(
-    r"(.*_)?((max|num|n|total|train)_(epochs?|steps|iters?|time)|epochs|ckpt.*|resume.*)"
+    r"(.*_)?((max|num|n|total|train)_(epochs?|steps|iters?|time)|epochs|ckpt.*|resume.*"
+    r"|checkpoint(_(name|path|file))?|load_from.*)"
 )
 
 
@@ -61,10 +63,18 @@ def _neighbourhood(run: Run) -> object:
     log = run.named_by
     if log.facts.resumes_as_new_run:
         return log.format, run.key
-    if not _is_stamped(run):
+    # Hydra makes a folder at each start, which may hold a logger's own.
+    place = (_location(run).parent if _is_stamped(run) else _location(run)).as_posix()
+    if not _is_stamped(run) and (run.tracker_name or not HYDRA_RUN.search(place)):
         return run
     stated = [label for role, label in run.key._asdict().items() if role in run.stated or role == "seed"]
-    return _location(run).parent, log.format, re.sub(r"\d+", "", log.path.name.partition(".")[0]), *stated
+    name = log.path.name.partition(".")[0]
+    return (
+        HYDRA_RUN.sub("*", place),
+        log.format,
+        re.sub(r"\d+", "", name) if _is_stamped(run) else name,
+        *stated,
+    )
 
 
 def _started(run: Run) -> int:
@@ -77,6 +87,7 @@ def _chained(launches: list[Run], notices: Notices) -> list[Run]:
     curves = [curve_of(launch.logs) for launch in launches]
     starts = {curve.clock[0] for curve in curves if curve and len(curve.line) > 1}
     without_curve = []
+    previous = None  # the run that the launch before this one trained
     for launch, curve in zip(launches, curves, strict=True):
         is_lone = all(is_one_evaluation(log) or not log.lead for log in launch.logs)
         resumed = [
@@ -86,7 +97,7 @@ def _chained(launches: list[Run], notices: Notices) -> list[Run]:
         if is_lone and starts and not next_up and not (curve and curve.clock[0] in starts - {0}):
             what = "Evaluations that lie beside the runs, with no training, are left out"
             notices[what].append(_place(launch))
-        elif len(resumed := next_up or resumed) > 1:
+        elif curve and len(resumed := _likeliest(curve, {n: runs[n] for n in resumed}, previous)) > 1:
             one, other = (_name(runs[n][0]) for n in resumed[:2])
             raise ReplayError(
                 f"{_place(launch)} resumes a run, which may be that of {one} or of {other}. "
@@ -95,14 +106,28 @@ def _chained(launches: list[Run], notices: Notices) -> list[Run]:
         elif resumed and curve:
             run = _resumed(runs[resumed[0]][0], launch, notices)
             runs[resumed[0]] = run, curve_of(run.logs) or curve
+            previous = resumed[0]
         elif curve:
             if runs and _starts_late(curve, runs[0][1]):
                 what = "A log starts late, and continues none of the runs with its hyperparameters beside it"
                 notices[what].append(_place(launch))
+            previous = len(runs)
             runs.append((launch, curve))
         else:
             without_curve.append(launch)
     return [run.with_logs(run.logs) for run, _ in runs] + without_curve
+
+
+def _likeliest(curve: Points, runs: dict[int, tuple[Run, Points]], previous: int | None) -> list[int]:
+    """A resume starts with the evaluation that was due, or repeats the last if that was never saved."""
+    due = [n for n, (_, own) in runs.items() if is_due(curve, own)]
+    repeated = [n for n, (_, own) in runs.items() if own.clock.max() == curve.clock[0]]
+    if same := [n for n in repeated if runs[n][1].value[-1] == curve.value[0]]:
+        return same
+    # Where the two readings name different runs, the one that was trained last is taken.
+    if due and repeated and [previous] in (due, repeated):
+        return due if previous in due else repeated
+    return due + repeated if due else list(runs)
 
 
 def _place(run: Run) -> str:
@@ -134,7 +159,7 @@ def _continues(curve: Points, earlier: Points) -> bool:
 def _alike(earlier: Run, later: Run) -> bool:
     if not (later.tracker_name or (earlier.hyperparameters and later.hyperparameters)):
         return True  # They were not saved, whereas a tracker has all that were logged.
-    same_seed = earlier.saved_seed == later.saved_seed
+    same_seed = earlier.draws == later.draws
     return same_seed and all(
         _OF_THE_LENGTH.fullmatch(plain(name)) for name in differing_names([earlier, later])
     )
