@@ -10,6 +10,7 @@ from ..batching import batches, grouped
 from ..compatibility import require_hyperparameters
 from ..errors import ReplayError
 from ..keys import RunKey
+from ..run_facts import RunFacts
 from ..storage.saved_files import SavedFile
 from ..storage.task_record import Definition
 from ..summary import Outcome
@@ -68,8 +69,13 @@ def make_plan(runs: list[Run], other_tasks: list[str], options: Options, stored:
         )
         metrics[task] = {metric for history in histories.values() for _, metric in history.curves}
         refuse_stored_logs(task, histories, options, stored, notices)
-        planned += _against_stored(histories, unit, options, stored, notices)
+        planned += map(_with_fold, _against_stored(histories, unit, options, stored, notices))
     return Plan(define_tasks([*other_tasks, *units], units, metrics, options, stored), planned, notices)
+
+
+def _with_fold(planned: PlannedRun) -> PlannedRun:
+    facts = RunFacts(is_fold=planned.run.is_fold or None)
+    return replace(planned, provenance=planned.provenance | facts.as_provenance())
 
 
 def _against_stored(

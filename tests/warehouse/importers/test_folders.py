@@ -90,11 +90,11 @@ def test_restarts_that_are_stored_as_languages_need_their_layout_again(load):
     assert [run.language for run in load({}, layout="{language}/*").unchanged] == ["version_0", "version_1"]
 
 
-def test_numbered_folders_that_are_imported_one_by_one_get_a_warning(root, tmp_path, caplog):
-    for number in (0, 1):
-        log = write(tmp_path / f"logs/version_{number}/metrics.csv", lightning(0, number / 4, 0.6))
-        import_logs(log, warehouse=root)
-    assert "count as independent" in caplog.text
+def test_numbered_folders_that_are_imported_one_by_one_are_not_languages(root, tmp_path):
+    logs = [write(tmp_path / f"logs/version_{n}/metrics.csv", lightning(0, n / 4, 0.6)) for n in (0, 1)]
+    import_logs(logs[0], warehouse=root)
+    with pytest.raises(ReplayError, match="Import them together"):
+        import_logs(logs[1], warehouse=root)
 
 
 def test_runs_that_are_already_there_are_listed_in_the_logs_order(load):
