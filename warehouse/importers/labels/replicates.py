@@ -30,7 +30,7 @@ def without_reruns(runs: list[Run], notices: Notices) -> list[Run]:
         curve = curve_of(run.logs)
         return float(curve.clock.max()) if curve else 0, run.logs[-1].order
 
-    standing = {}
+    standing: dict[Run, Run] = {}
     for alike in grouped(runs, draw).values():
         if len({(run.key, run.tracker_name) for run in alike}) == 1:
             standing |= {run: run for run in alike}
