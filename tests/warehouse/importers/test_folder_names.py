@@ -120,8 +120,8 @@ def test_folds_are_replicates_and_are_marked(tmp_path, root):
     write(tmp_path / "column/eu.csv", "fold,epoch,val_acc\n1,1,0.5\n2,1,0.6\n")
     for task in ("saved", "named", "one", "column"):
         import_logs(tmp_path / task, warehouse=root)
-    sql = "SELECT task, config, list(seed ORDER BY seed), bool_and(provenance->>'is_fold' = 'true') FROM run_index"
-    assert query(root, f"{sql} GROUP BY ALL ORDER BY ALL") == [
+    sql = "SELECT task, config, list(seed ORDER BY seed), bool_and(provenance->>'is_fold' = 'true')"
+    assert query(root, f"{sql} FROM run_index GROUP BY ALL ORDER BY ALL") == [
         ("column", "", [1, 2], True), ("named", "", [100, 101, 200], True), ("one", "", [0, 1], None),
         ("saved", "lr=1", [0, 3], True), ("saved", "lr=2", [0, 3], True),
     ]  # fmt: skip
