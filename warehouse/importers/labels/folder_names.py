@@ -27,7 +27,7 @@ _REPEAT = _words(r"(?:run|rep|repeat|repetition|replicate)[-_= ]?(\d{1,9})|(?<![
 # These tell runs apart and do not say how. `007` is a name.
 _NUMBERED = _words(
     rf"{HYDRA_RUN.pattern}|(?:exp|experiment|job|model|try|attempt|split)[-_ ]?\d+"
-    r"|(?<![^/])(?:0|[1-9]\d*|exp|train[-_]?\d+|v\d+)(?![^/])"
+    r"|(?<![^/])(?:0|[1-9]\d*|exp|train[-_]?\d+|v\d+|(?-i:m\d))(?![^/])"
 )
 _SETTING = _words(
     r"(?:lr|learning[-_]?rate|bs|bsz|batch(?:[-_]?size)?|wd|weight[-_]?decay|drop(?:out)?|momentum|warmup"

@@ -26,9 +26,9 @@ def without_reruns(runs: list[Run], notices: Notices) -> list[Run]:
         values = json.dumps(run.hyperparameters or {}, sort_keys=True)
         return key, place, values, run.draws, float(curve.clock[0])
 
-    def progress(run: Run) -> tuple[float, int]:
+    def progress(run: Run) -> tuple[bool, float, int]:
         curve = curve_of(run.logs)
-        return float(curve.clock.max()) if curve else 0, run.logs[-1].order
+        return run.ending != "unfinished", float(curve.clock.max()) if curve else 0, run.logs[-1].order
 
     standing: dict[Run, Run] = {}
     for alike in grouped(runs, draw).values():
