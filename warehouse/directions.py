@@ -21,6 +21,7 @@ _WHOLE_NAMES = re.compile(
     r"|((word|char|character|token|phone|phoneme|binary|multi|classification|top_?\d+)_)?(error|err)(_rate)?"
     r"|(root_)?mean_(absolute|squared)(_percentage|_logarithmic)?_error"
 )
+_OF_SPACY = re.compile(r"(ents|sents|token|spans_\w+|(cats|morph|nel)_m[ai]cro)_[prf]|(cats|weighted)_score")
 _NAME_A_LOSS = {"dice", "iou", "jaccard", "map", "ssim"}
 # These turn a known metric into another quantity: `neg_loss` and `accuracy_drop` point the other way.
 _MODIFIERS = {
@@ -37,6 +38,8 @@ def known_direction(metric: str) -> bool | None:
         return None
     if whole := _WHOLE_NAMES.fullmatch("_".join(words)):
         return bool(whole["higher"])
+    if _OF_SPACY.fullmatch("_".join(words)):
+        return True
     # A number after the name is a variant, as in `rouge-1` and `mAP50`; before it, it is `1-accuracy`.
     found = {word for position, word in enumerate(words) if position == 0 or not word.isdigit()}
     found |= {re.sub(r"(?<=[a-z])\d+$", "", word) for word in found}

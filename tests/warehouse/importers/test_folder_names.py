@@ -133,6 +133,9 @@ def test_a_rerun_with_the_same_seed_is_no_second_seed(tmp_path, root):
     import_logs(top, warehouse=root)
     assert query(root, "SELECT count(*) FROM scores GROUP BY seed") == [(4,), (4,)]
     assert len(import_logs(top, warehouse=root).unchanged) == 2
+    late = make(tmp_path / "v", {"run1": crashed, "run2": {"seed": 5, "epochs": (3, 4)}})
+    with pytest.raises(ReplayError, match="starts late"):
+        planned(late, root)
     by_path = make(tmp_path / "u", ["eu/seed1/version_0", "eu/seed1/version_1", "eu/seed2/version_0"])
     assert [seed for _, seed, _ in planned(by_path, root)] == [1, 2]
 

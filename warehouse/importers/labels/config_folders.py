@@ -16,9 +16,7 @@ _OF_THE_DATA = re.compile(
     rf"{_LANGUAGE.pattern}|.*(data|dataset|train|dev|val|valid|validation|test)_(dir|path|file|root)"
     r"|.*(vocab_size|(num|n)_(labels|classes|tags))|data"
 )
-_RUN_NAME = re.compile(
-    r"(?i)(version|run|config|exp|experiment|job)[-_ ]?\d+|train\d*|[0-9a-f]{8,}|[\d_:T-]{8,}"
-)
+_RUN_NAME = re.compile(r"(?i)(version|run|config|exp|experiment|job)[-_ ]?\d+|[0-9a-f]{8,}|[\d_:T-]{8,}")
 
 
 def without_configs(runs: list[Run], stored: list[StoredRun], notices: Notices) -> dict[str, str]:

@@ -4,10 +4,12 @@ import json
 from dataclasses import replace
 
 from ...batching import grouped
+from ...errors import ReplayError
 from ..log import Notices, Run
 from ..precedence import Proposal, Source
 from ..read.hyperparameters import is_fold
 from ..read.paths import seed_of_fold
+from ..runs.resumes import starts_late
 from ..runs.rhythm import curve_of
 from ..stored import StoredRun
 from .folder_names import without_numbers
@@ -18,13 +20,13 @@ def without_reruns(runs: list[Run], notices: Notices) -> list[Run]:
 
     def draw(run: Run) -> object:
         is_stated = run.saved_seed is not None or run.origin.seed is not None or "seed" in run.stated
-        if not is_stated or "language" in run.labels.stated or not (curve := curve_of(run.logs)):
+        if not is_stated or "language" in run.labels.stated or not curve_of(run.logs):
             return run
         key = run.key._replace(language=without_numbers(run.key.language))
         # Without saved settings, only a logger's own folders are known to hold one experiment.
         place = None if run.hyperparameters or run.draws else run.family or run
         values = json.dumps(run.hyperparameters or {}, sort_keys=True)
-        return key, place, values, run.draws, float(curve.clock[0])
+        return key, place, values, run.draws
 
     def progress(run: Run) -> tuple[bool, float, int]:
         curve = curve_of(run.logs)
@@ -36,6 +38,7 @@ def without_reruns(runs: list[Run], notices: Notices) -> list[Run]:
             standing |= {run: run for run in alike}
             continue
         kept = max(alike, key=progress)
+        _refuse_lost_start(kept, alike)
         # The first may have been stored before the others were trained.
         standing[alike[0]] = replace(kept, labels=alike[0].labels)
         notices[
@@ -43,6 +46,17 @@ def without_reruns(runs: list[Run], notices: Notices) -> list[Run]:
             "is kept (--layout can say otherwise). Left out"
         ] += [run.tracker_name or str(run.path) for run in alike if run is not kept]
     return [standing[run] for run in runs if run in standing]
+
+
+def _refuse_lost_start(kept: Run, alike: list[Run]) -> None:
+    for other in alike:
+        curve, start = curve_of(kept.logs), curve_of(other.logs)
+        if curve and start and starts_late(curve, start):
+            raise ReplayError(
+                f"{kept.tracker_name or kept.path} starts late, with the seed and settings of "
+                f"{other.tracker_name or other.path}. If it resumes that run, import the two with one "
+                "--language and --seed."
+            )
 
 
 def with_folds(runs: list[Run], stored: list[StoredRun], notices: Notices) -> list[Run]:

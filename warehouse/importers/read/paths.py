@@ -35,7 +35,7 @@ HYDRA_RUN = re.compile(r"20\d\d-\d\d-\d\d[/_]\d\d-\d\d-\d\d(?:/\d+)?(?![^/])")
 # Names that tools give every run's files and folders, and which so say nothing about this one.
 _GENERIC = re.compile(
     r"metrics|trainer_state|validations|(eval_)?measurements|history|progress|results|scores|log|training"
-    r"|(train|training)[-_]log|.*tfevents.*|checkpoint-\d+|train|validation|val|dev|eval|test"
+    r"|(train|training)[-_]log|.*tfevents.*|checkpoint-\d+|train|validation|valid|val|dev|eval|test"
     r"|vis_data|scalars|wandb_export.*|None\.log",
     re.IGNORECASE,
 )

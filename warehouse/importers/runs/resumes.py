@@ -108,7 +108,7 @@ def _chained(launches: list[Run], notices: Notices) -> list[Run]:
             runs[resumed[0]] = run, curve_of(run.logs) or curve
             previous = resumed[0]
         elif curve:
-            if runs and _starts_late(curve, runs[0][1]):
+            if runs and starts_late(curve, runs[0][1]):
                 what = "A log starts late, and continues none of the runs with its hyperparameters beside it"
                 notices[what].append(_place(launch))
             previous = len(runs)
@@ -138,7 +138,7 @@ def _name(run: Run) -> str:
     return run.tracker_name or _location(run).name
 
 
-def _starts_late(curve: Points, other: Points) -> bool:
+def starts_late(curve: Points, other: Points) -> bool:
     if curve.clock[0] <= other.clock[0]:
         return False
     interval = interval_of(curve if len(curve.line) > 1 else other)
@@ -146,7 +146,7 @@ def _starts_late(curve: Points, other: Points) -> bool:
 
 
 def _continues(curve: Points, earlier: Points) -> bool:
-    if not _starts_late(curve, earlier):
+    if not starts_late(curve, earlier):
         return False
     interval = max(interval_of(earlier), interval_of(curve) if len(curve.line) > 1 else 0)
     # With another batch size, the same step falls in another epoch.
