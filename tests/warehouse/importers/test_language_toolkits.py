@@ -29,12 +29,15 @@ def test_spacy_is_not_judged_by_its_rounded_score(tmp_path):
     table = "".join(
         f"{e:3}  {step:6}  {12.5:13.2f}  {f:6.2f}  {p:6.2f}  {f / 100:6.2f}\n" for e, step, f, p in rows
     )
-    header = "E    #       LOSS TRANS...  ENTS_F  ENTS_P  SCORE \n---  ------  -------------  ------  ------  ------\n"
+    header = "E    #       LOSS TRANS...  ENTS_F  ENTS_P  SCORE \n---  ------\n"
     write(
         tmp_path / "printed/out.txt",
         f"{header}{table}\x1b[38;5;2mSaved pipeline to output directory\x1b[0m\n",
     )
+    settings = "[system]\nseed = 3\n[a.b]\nwidth = 96\nseed = ${system.seed}\n"
+    write(tmp_path / "printed/model-last/config.cfg", settings)
     log = only_log(tmp_path / "printed")
+    assert (log.hyperparameters, log.saved_seed) == ({"a.b.width": 96}, 3)
     assert dev(log) == {"ents_f": {0: 1.5, 200: 81.2, 400: 81.4}, "ents_p": {0: 9, 200: 70, 400: 60}}
     assert (log.facts.kept_by, log.facts.ending, known_direction("ents_f")) == ("ents_f", "finished", True)
 

@@ -14,7 +14,7 @@ _LANGUAGE = re.compile(r"(.*_)?(language|lang|dataset|corpus|treebank)(_name|_co
 # These differ from one language to the next, however alike the training is.
 _OF_THE_DATA = re.compile(
     rf"{_LANGUAGE.pattern}|.*(data|dataset|train|dev|val|valid|validation|test)_(dir|path|file|root)"
-    r"|.*(vocab_size|(num|n)_(labels|classes|tags))|data"
+    r"|.*(vocab_size|(num|n)_(labels|classes|tags))|data|paths_(train|dev|vectors)|initialize_vectors"
 )
 _RUN_NAME = re.compile(r"(?i)(version|run|config|exp|experiment|job)[-_ ]?\d+|[0-9a-f]{8,}|[\d_:T-]{8,}")
 

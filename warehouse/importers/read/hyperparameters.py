@@ -1,9 +1,11 @@
 """Reading the hyperparameters that a tool saved beside a run's log. Nothing in such a file is ever run."""
 
+import configparser
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -20,6 +22,7 @@ MOST_VALUES = 10_000
 
 # Ultralytics' and YOLOv5's, beside their `results.csv`. Other tools' files of these names are not known.
 _OF_YOLO = ("args.yaml", "opt.yaml")
+_OF_SPACY = ("model-last/config.cfg", "model-best/config.cfg")
 
 _SEED = re.compile(r"(.*_)?(seed|seed_everything|random_state)")
 _INDEX = "(_(id|idx|index|number|num|no))?"
@@ -101,7 +104,7 @@ class Reader:
         return self._folders[folder]
 
     def _read(self, folder: Path) -> Saved | None:
-        names: tuple[str, ...] = ("config.yaml",) if folder.name == ".hydra" else FILES
+        names: tuple[str, ...] = ("config.yaml",) if folder.name == ".hydra" else FILES + _OF_SPACY
         names += _OF_YOLO if (folder / "results.csv").is_file() else ()
         path = next((folder / name for name in names if (folder / name).is_file()), None)
         if path is None:
@@ -110,7 +113,7 @@ class Reader:
             return sorted_out(_load(path), folder.name)
         except RecursionError:
             problem = "it is nested too deeply"
-        except (ValueError, yaml.YAMLError) as error:
+        except (ValueError, yaml.YAMLError, configparser.Error) as error:
             problem = str(error).splitlines()[0]
         self._notices["Hyperparameters that cannot be read are left out"].append(f"{path} ({problem})")
         return None
@@ -120,10 +123,25 @@ def _load(path: Path) -> Values:
     if path.stat().st_size > LARGEST_BYTES:
         raise ValueError(f"it has over {LARGEST_BYTES:,} bytes")
     content = path.read_bytes()
+    if path.suffix == ".cfg":
+        return flattened(_sections(content.decode()))
     document = json.loads(content) if path.suffix == ".json" else yaml.load(content, _InertLoader)
     if not isinstance(document, dict | None):
         raise ValueError("it holds no names with values")
     return flattened(document or {})
+
+
+def _sections(text: str) -> dict[str, Any]:
+    """spaCy's values are JSON, or references such as `${paths.train}`."""
+
+    def parsed(value: str) -> Any:
+        with suppress(json.JSONDecodeError):
+            return json.loads(value)
+        return value
+
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(text)
+    return {name: {key: parsed(value) for key, value in section.items()} for name, section in parser.items()}
 
 
 def flattened(document: Mapping[Any, Any]) -> Values:
