@@ -183,6 +183,14 @@ def test_an_mlflow_run_is_joined_to_the_one_that_it_resumes(load, root, caplog):
     assert "fit-a (to fit-c)" in caplog.text
 
 
+def test_a_failed_mlflow_run_is_no_seed_beside_its_rerun(load, root):
+    failed = mlflow_run("a", 1, [0, 1], seed=7)
+    failed["1/a/meta.yaml"] += "status: 4\n"
+    load(failed | mlflow_run("b", 2, [0, 1, 2], seed=7))
+    assert runs(root) == [("default", 7, "")]
+    assert curve(root) == [(0, 2), (1, 2.125), (2, 2.25)]
+
+
 def test_a_later_mlflow_run_takes_the_next_seed_whatever_its_id(load, root):
     load(mlflow_run("b", 1, [0, 1]))
     load(mlflow_run("a", 2, [0, 1]))
