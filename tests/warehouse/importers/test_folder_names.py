@@ -102,6 +102,7 @@ def test_what_stays_in_doubt_is_refused(tmp_path, root):
     doubtful = [
         ["0", "1"], ["run1", "run2", "final"], ["lr0.1", "lr0.2", "baseline"], ["run1/seed1", "run2/seed1"],
         ["train100", "train500"], {"run1": {"data": "a.yaml"}, "run2": {"data": "b.yaml"}},
+        {f"version_{n}": {"data_dir": name, "lr": n} for n, name in enumerate(["de", "eu"])},
         ["eu", "eu."], ["eu", "\N{FULLWIDTH LATIN SMALL LETTER E}u"],
     ]  # fmt: skip
     for n, folders in enumerate(doubtful):

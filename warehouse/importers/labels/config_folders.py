@@ -93,7 +93,9 @@ def _name_configs(
     if not tuned:
         return False
     if all(_RUN_NAME.fullmatch(folder) for folder in folders.values()):
-        return True
+        # On other data, their dev scores would not be rivals. A size may be a hyperparameter.
+        of_data = {name for name in differing - tuned if not re.search("size|labels|classes|tags", name)}
+        return not of_data or any(map(is_language, of_data))
     if all(any(_mentions(folders[run.key.language], name, run) for name in tuned) for run in neighbours):
         return True
     return is_own and tuned == differing

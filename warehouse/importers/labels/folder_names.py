@@ -192,7 +192,7 @@ def refuse_doubtful_languages(runs: list[Run], stored: list[StoredRun]) -> None:
             )
         differing = differing_names(every[name] for name in names if every[name].hyperparameters)
         of_data = sorted(filter(is_of_the_data, differing))
-        if any(map(is_language, of_data)) or (of_data and len(set(map(without_stamps, names))) == 1):
+        if any(map(is_language, of_data)):
             continue
         doubt = f"Their settings differ in {some(of_data, 3)}. " if of_data else ""
         raise ReplayError(
