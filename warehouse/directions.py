@@ -17,7 +17,8 @@ _LOWER = {
     "mlogloss", "mse", "msle", "nll", "perplexity", "ppl", "rmse", "rmsle", "ter", "uer", "wer", "xent",
 }  # fmt: skip
 _WHOLE_NAMES = re.compile(
-    r"(?P<higher>exact_match|em|f_score|top_?\d+|r_2|r_squared)|edit_distance|cross_entropy|l[12]"
+    r"(?P<higher>exact_match|em|fitness|f_score|top_?\d+|r_2|r_squared|delta[123])|edit_distance|cross_entropy"
+    r"|l[12]|abs_rel|silog|ce_mean_words"
     r"|((word|char|character|token|phone|phoneme|binary|multi|classification|top_?\d+)_)?(error|err)(_rate)?"
     r"|(root_)?mean_(absolute|squared)(_percentage|_logarithmic)?_error"
 )

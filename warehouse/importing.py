@@ -19,7 +19,7 @@ from .exchange.merge import Merge
 from .importers.labels.rules import label
 from .importers.log import Notices
 from .importers.next_step import next_command
-from .importers.options import Options, parse_rule
+from .importers.options import Options, parse_ending, parse_rule
 from .importers.plan import Plan, make_plan
 from .importers.planning.counted_twice import refuse_stored_parts
 from .importers.read.files import Reading, read_logs
@@ -66,6 +66,7 @@ def import_logs(
     dry_run: bool = False,
     restarts: str | None = None,
     bundled_study: str | Iterable[str] = (),
+    ended: str | None = None,
 ) -> ImportSummary:
     """Import files, folders and globs: training logs, exports, or other warehouses. All go in, or none.
 
@@ -86,6 +87,7 @@ def import_logs(
         rule=None if rule is None else parse_rule(rule),
         replace=replace,
         dry_run=dry_run,
+        ended=None if ended is None else parse_ending(ended),
     )
     sources += _bundles(bundled, [bundled_study] if isinstance(bundled_study, str) else bundled_study)
     if not sources and not options.directions and rule is None and shared_model is None:
@@ -100,6 +102,8 @@ def import_logs(
         )
     if (exports or others) and (layout or mapping or options.labels.keys() - {"task"}):
         raise ReplayError("An export or a warehouse brings its own labels. Only --task can rename it.")
+    if ended is not None and (exports or others or not files):
+        raise ReplayError("--ended overrules what logs say. Name the logs of the runs that it is meant for.")
     reading = read_logs({path: named for path, named in files.items() if path not in exports}, top, options)
     grouping = group(reading.logs)
 

@@ -91,6 +91,14 @@ def import_(
             help="What it means if a log's epochs start again: a further seed, or the run's next stage.",
         ),
     ] = None,
+    ended: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOW",
+            help="How these runs ended, whatever their logs say: budget, dev-rule, finished (for a reason "
+            "not known) or unfinished.",
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan, with the reason for each label and join.")
     ] = False,
@@ -132,6 +140,7 @@ def import_(
         replace=replace,
         dry_run=dry_run,
         restarts=restarts,
+        ended=ended,
     )
     print(summary)
 

@@ -1,6 +1,7 @@
 """Recording a Lightning run."""
 
 import logging
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,6 +21,18 @@ log = logging.getLogger(__name__)
 
 def _is_fitting(trainer: Trainer) -> bool:
     return not trainer.sanity_checking and trainer.state.fn == "fit"
+
+
+def _budgets(trainer: Trainer) -> dict[str, int | None]:
+    epochs, batches = trainer.max_epochs or -1, trainer.num_training_batches
+    if epochs <= 0 or not 0 < batches < math.inf:
+        steps = trainer.max_steps if trainer.max_steps > 0 else None
+        return {"epoch": epochs - 1 if epochs > 0 and not steps else None, "step": steps}
+    an_epoch = math.ceil(batches / trainer.accumulate_grad_batches)
+    steps = min(epochs * an_epoch, trainer.max_steps) if trainer.max_steps > 0 else epochs * an_epoch
+    # Under manual optimisation a batch may take any number of steps.
+    is_known = trainer.lightning_module.automatic_optimization
+    return {"epoch": math.ceil(steps / an_epoch) - 1, "step": steps if is_known else None}
 
 
 class _BatchMeans:
@@ -63,7 +76,7 @@ class ReplayCallback(Callback):
         weights: bool = False,
         **options: Any,
     ) -> None:
-        self._runs = Runs(task, language, seed, options)
+        self._runs = Runs(task, language, seed, options, from_zero=True)
         self._splits, self._weights = splits, weights
         self._means = _BatchMeans()
         self._ended_at: int | None = None
@@ -74,8 +87,14 @@ class ReplayCallback(Callback):
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.is_global_zero or trainer.fast_dev_run:
             return
-        once_an_epoch = isinstance(trainer.val_check_interval, float) and trainer.val_check_interval == 1
-        self._runs.open(unit="epoch" if once_an_epoch else "step", resume=trainer.global_step > 0)
+        interval = getattr(trainer, "val_check_interval", None)  # There is none if it is a duration.
+        keepers = (*trainer.checkpoint_callbacks, *trainer.early_stopping_callbacks)
+        self._runs.open(
+            unit="epoch" if isinstance(interval, float) and interval == 1 else "step",
+            resume=trainer.global_step > 0,
+            budgets=_budgets(trainer),
+            kept_by=next(filter(None, map(self._dev_metric, keepers)), None),
+        )
         self._validated = None
         if trainer.global_step and self._runs.unit == "step":
             # Recording the checkpoint's own step again would replace all that it has.
@@ -118,6 +137,7 @@ class ReplayCallback(Callback):
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if self._runs.recorders:
             self._means.add(trainer.callback_metrics)
+            self._runs.note_rate(trainer.global_step, next(iter(trainer.optimizers), None))
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         # The module's own hook of this name runs later and may log too, so recording waits for the next hook.
@@ -128,7 +148,11 @@ class ReplayCallback(Callback):
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._record_training(trainer)
-        self._runs.close()
+        by_dev = any(
+            self._dev_metric(one) and (one.stopped_epoch or one.wait_count >= one.patience)
+            for one in trainer.early_stopping_callbacks
+        )
+        self._runs.close(ended_by="budget" if not trainer.should_stop else "dev rule" if by_dev else None)
 
     def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
         self._record_training(trainer)
@@ -161,6 +185,11 @@ class ReplayCallback(Callback):
                 "alone. Log it with sync_dist=True.",
                 differing[0],
             )
+
+    def _dev_metric(self, callback: Callback) -> str | None:
+        """The one that it watches."""
+        monitor = getattr(callback, "monitor", None)
+        return next(iter(self._scores({monitor: Tensor()}).get("dev", ())), None) if monitor else None
 
     def _position(self, trainer: Trainer) -> int:
         return int(trainer.current_epoch if self._runs.unit == "epoch" else trainer.global_step)

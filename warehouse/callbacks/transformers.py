@@ -26,16 +26,30 @@ class ReplayCallback(TrainerCallback):
         self._first_step = 0
         self._losses: list[float] = []
         self._evaluated_step: int | None = None
+        self._stop_preceded: tuple[int, bool] | None = None  # a step, and if a stop came before its scores
 
     def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **given: Any
     ) -> None:
         self._runs.close(KeyboardInterrupt())  # The Trainer tells callbacks of no exception.
         self._losses, self._first_step, self._evaluated_step = [], state.global_step, None
+        self._stop_preceded = None
         if state.is_world_process_zero:
+            best = f"eval_{args.metric_for_best_model}".replace("eval_eval_", "eval_", 1)
             self._runs.open(
-                unit="epoch" if args.eval_strategy == "epoch" else "step", resume=state.global_step > 0
+                unit="epoch" if _by_whole_epochs(args, state, given.get("train_dataloader")) else "step",
+                resume=state.global_step > 0,
+                budgets={"epoch": state.num_train_epochs, "step": state.max_steps},
+                kept_by=next(iter(_scores({best: 0}).get("dev", ())), None)
+                if args.metric_for_best_model
+                else None,
+                trial=(state.trial_params or {}) if state.is_hyper_param_search else None,
             )
+
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **given: Any
+    ) -> None:
+        self._runs.note_rate(state.global_step, given.get("optimizer"))
 
     def on_log(
         self,
@@ -45,6 +59,9 @@ class ReplayCallback(TrainerCallback):
         logs: dict[str, Any],
         **_: Any,
     ) -> None:
+        # Scores are logged before any callback can act on them.
+        if not self._stop_preceded or self._stop_preceded[0] != state.global_step:
+            self._stop_preceded = state.global_step, control.should_training_stop
         if "loss" in logs:
             self._losses.append(float(logs["loss"]))
 
@@ -58,6 +75,10 @@ class ReplayCallback(TrainerCallback):
     ) -> None:
         # On resuming, eval_on_start scores the checkpoint again, which an unbroken run would not have done.
         if 0 < state.global_step == self._first_step:
+            return
+        # When training is cut short, the Trainer evaluates as if the epoch were over.
+        is_within_epoch = round(state.epoch or 0, 6) % 1 and state.global_step < state.max_steps
+        if self._runs.unit == "epoch" and is_within_epoch and control.should_training_stop:
             return
         for language, recorder in self._runs.recorders.items():
             scores = _scores(self._runs.of_language(language, metrics, common=False))
@@ -73,17 +94,38 @@ class ReplayCallback(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
         if self._evaluated_step == state.global_step:
-            folder = Path(args.output_dir, f"checkpoint-{state.global_step}").absolute()
+            output, name = Path(args.output_dir).absolute(), f"checkpoint-{state.global_step}"
+            # Each trial has a folder, whose name callbacks are not told. This one's was saved to last.
+            saved = output.glob(f"*/{name}/trainer_state.json") if state.is_hyper_param_search else ()
+            latest = max(saved, key=lambda path: path.stat().st_mtime_ns, default=None)
+            folder = latest.parent if latest else output / name
             for recorder in self._runs.recorders.values():
                 recorder.record(self._position(state), checkpoint=folder)
 
     def on_train_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
-        self._runs.close()
+        if state.global_step >= state.max_steps:
+            self._runs.close(ended_by="budget")
+        elif (
+            self._stop_preceded == (self._evaluated_step, False) and self._evaluated_step == state.global_step
+        ):
+            self._runs.close(ended_by="dev rule")
+        else:  # With that setting, SIGTERM ends training in good order.
+            self._runs.close(KeyboardInterrupt() if getattr(args, "enable_jit_checkpoint", False) else None)
 
     def _position(self, state: TrainerState) -> int:
         return math.ceil(round(state.epoch or 0, 6)) if self._runs.unit == "epoch" else int(state.global_step)
+
+
+def _by_whole_epochs(args: TrainingArguments, state: TrainerState, batches: Any) -> bool:
+    """A budget may end within an epoch, and the last evaluation is then there."""
+    if args.eval_strategy != "epoch" or args.max_steps <= 0:
+        return bool(args.eval_strategy == "epoch" and args.num_train_epochs % 1 == 0)
+    try:
+        return not state.max_steps % math.ceil(len(batches) / args.gradient_accumulation_steps)
+    except TypeError:  # A stream has no length.
+        return False
 
 
 def _scores(metrics: dict[str, Any]) -> dict[str, Any]:

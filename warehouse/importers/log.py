@@ -39,6 +39,8 @@ class Facts:
     ending: Ending | None = None  # None where the log does not say
     budget: Position = Position()  # where training was to end
     kept_by: str | None = None  # the dev metric that the library kept its best checkpoint by
+    rate_is_scheduled: bool = False  # Its settings make the learning rate fall, whether or not it was logged.
+    started: float | None = None  # in seconds since 1970
     resumes_as_new_run: bool = False  # To the tracker, a script that is started again is another run.
     resume_advice: str = (  # where it is not clear which run a log resumes
         "Import each run by itself: name its folders or files, and give it a --language and a --seed."

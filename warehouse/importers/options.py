@@ -4,8 +4,10 @@ import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import get_args
 
 from ..errors import ReplayError
+from .log import Ending
 
 Rule = tuple[int | None, int | None]  # rule_epochs, rule_extend
 
@@ -23,6 +25,7 @@ class Options:
     rule: Rule | None
     replace: bool
     dry_run: bool
+    ended: Ending | None = None
 
     def __post_init__(self) -> None:
         if empty := [role for role, label in self.labels.items() if not label]:
@@ -37,6 +40,13 @@ class Options:
             raise ReplayError(
                 f"There is no encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252."
             ) from None
+
+
+def parse_ending(text: str) -> Ending:
+    endings: dict[str, Ending] = {ending: ending for ending in get_args(Ending)}
+    if (ending := endings.get(re.sub("[-_]", " ", text.strip().lower()))) is None:
+        raise ReplayError(f"--ended is budget, dev-rule, finished or unfinished, not {text!r}.")
+    return ending
 
 
 def parse_rule(text: str | int) -> Rule:

@@ -18,6 +18,7 @@ from .curves import History
 from .log import Notices, Run
 from .options import Options
 from .planning.counted_twice import refuse_stored_logs
+from .planning.endings import UNFINISHED, State, end_of, state_of
 from .planning.joining import first_change, history_of, join
 from .planning.tasks import define_tasks
 from .planning.units import unit_of
@@ -35,6 +36,8 @@ class PlannedRun:
     history: History  # to be written, unless the run is unchanged
     provenance: dict[str, Any]
     replaces: tuple[int, int] | None = None  # the stored run's id, and the first epoch that changes
+    status: str = "complete"
+    has_new_scores: bool = True  # Otherwise only its status and provenance are written.
 
     @property
     def reasons(self) -> list[str]:
@@ -43,6 +46,8 @@ class PlannedRun:
             f"from {', '.join(self.history.files)}",
             *(f"{role} {value}: {reason}" for role, value, _, reason in labels if value != ""),
             *self.run.joins,
+            *(["unfinished: its log stops before its training ended"] * (self.status != "complete")),
+            *(f"{fact}: {value}" for fact, value in RunFacts.of(self.provenance).as_provenance().items()),
         ]
 
 
@@ -70,6 +75,9 @@ def make_plan(runs: list[Run], other_tasks: list[str], options: Options, stored:
         metrics[task] = {metric for history in histories.values() for _, metric in history.curves}
         refuse_stored_logs(task, histories, options, stored, notices)
         planned += map(_with_fold, _against_stored(histories, unit, options, stored, notices))
+    for one in planned:
+        if one.status != "complete":
+            notices[UNFINISHED].append(str(one.run.key))
     return Plan(define_tasks([*other_tasks, *units], units, metrics, options, stored), planned, notices)
 
 
@@ -93,15 +101,33 @@ def _against_stored(
         # An old log must not undo what a later one replaced.
         seen = {run for run in known if not options.replace and _was_imported(new[run], known[run])}
         old = stored.histories([known[run] for run in known if run not in seen])
+        ends = stored.ends(known.values())
         for run in batch:
             if run in seen:
-                yield PlannedRun(run.with_logs(run.logs, "it was imported before"), "unchanged", new[run], {})
+                explained = run.with_logs(run.logs, "it was imported before")
+                planned = PlannedRun(explained, "unchanged", new[run], known[run].provenance)
             elif run.key in old:
-                yield _joined(run, new[run], known[run], old[run.key], unit, options, notices)
+                planned = _joined(run, new[run], known[run], old[run.key], unit, options, notices)
             else:
                 saved = {} if options.dry_run else _saved_files(new[run], new[run].files[0], {}, options)
                 provenance = _with_import(known[run].provenance if run in known else {}, new[run])
-                yield PlannedRun(run, "added", replace(new[run], saved=saved), provenance)
+                planned = PlannedRun(run, "added", replace(new[run], saved=saved), provenance)
+            yield _with_state(planned, new[run], known.get(run), ends.get(run.key), unit, options)
+
+
+def _with_state(
+    planned: PlannedRun, new: History, known: StoredRun | None, end: int | None, unit: str, options: Options
+) -> PlannedRun:
+    # --replace starts the list of imports anew.
+    is_stored = known and {*known.provenance.get("imports", ())} <= {*planned.provenance.get("imports", ())}
+    before = State(known.status if known and is_stored else "complete", planned.provenance)
+    if planned.outcome != "unchanged" and end is not None:
+        end = min(end, end_of(planned.history)) if is_stored else None  # A resume may have gone back.
+    state = state_of(planned.run, new, unit, options.ended, before, end)
+    planned = replace(planned, status=state.status, provenance=state.provenance)
+    if planned.outcome == "unchanged" and state != before:
+        return replace(planned, outcome="updated", has_new_scores=False)
+    return planned
 
 
 def _completed(new: History, known: StoredRun | None, options: Options) -> History:

@@ -14,7 +14,7 @@ from ..keys import KEY, RunKey, by_key
 from ..storage.layout import has_journal
 from ..storage.saved_files import SavedFile
 from .curves import Curve, History
-from .points import Series
+from .points import FINAL, Series
 
 WAREHOUSE = "the warehouse"  # in place of a file's name
 _AMONG = "run_id IN (SELECT unnest(?::JSON::INTEGER[]))"
@@ -27,6 +27,7 @@ class StoredRun(NamedTuple):
     hyperparameters: dict[str, Any] | None
     untrained_epoch: int | None
     provenance: dict[str, Any]  # Of an import: its `files`, and the digests of its `imports`.
+    status: str = "complete"
 
 
 class Stored:
@@ -43,12 +44,15 @@ class Stored:
 
     def runs(self, task: str) -> dict[RunKey, StoredRun]:
         if task not in self._runs:
-            query = f"""SELECT {KEY}, run_id, origin = 'import', hyperparameters, untrained_epoch, provenance
+            query = f"""SELECT {KEY}, run_id, origin = 'import', hyperparameters, untrained_epoch, provenance,
+                               status
                         FROM run_index WHERE task = ? ORDER BY ALL"""
             rows = by_key(self._db.execute(query, [task]).fetchall())
             self._runs[task] = {
-                key: StoredRun(key, run_id, imported, json.loads(values) or None, untrained, json.loads(made))
-                for key, (run_id, imported, values, untrained, made) in rows.items()
+                key: StoredRun(
+                    key, run_id, imported, json.loads(values) or None, untrained, json.loads(made), status
+                )
+                for key, (run_id, imported, values, untrained, made, status) in rows.items()
             }
         return self._runs[task]
 
@@ -73,6 +77,14 @@ class Stored:
             for run in runs
             if run.run_id in curves
         }
+
+    def ends(self, runs: Collection[StoredRun]) -> dict[RunKey, int]:
+        """How far each has come."""
+        if not (keys := {run.run_id: run.key for run in runs}):
+            return {}
+        query = f"""SELECT run_id, max(epoch) FROM score_values
+                    WHERE {_AMONG} AND NOT starts_with(split, '{FINAL}') GROUP BY ALL"""
+        return {keys[id]: end for id, end in self._db.execute(query, [json.dumps([*keys])]).fetchall()}
 
     def early_starts(self, task: str) -> dict[RunKey, float | None]:
         """The first trained epoch with a dev score, of the runs where that is 1 or less."""

@@ -36,9 +36,10 @@ def _write_runs(db: Connection, batch: dict[RunKey, PlannedRun]) -> None:
         pl.Series("provenance", [json.dumps(planned.provenance) for planned in batch.values()]),
         pl.Series("hyperparameters", [json.dumps(history.hyperparameters or {}) for history in histories]),
         pl.Series("untrained_epoch", [history.untrained_epoch for history in histories], pl.Int64),
-        status=pl.lit("complete"),
+        pl.Series("status", [planned.status for planned in batch.values()]),
     )
-    if replaced := dict(planned.replaces for planned in batch.values() if planned.replaces):
+    scored = {key: planned for key, planned in batch.items() if planned.has_new_scores}
+    if replaced := dict(planned.replaces for planned in scored.values() if planned.replaces):
         for (run_id,) in db.execute("SELECT DISTINCT run_id FROM combinations").fetchall():
             if run_id in replaced:
                 repository.forget_combinations(db, run_id, replaced[run_id])
@@ -47,7 +48,7 @@ def _write_runs(db: Connection, batch: dict[RunKey, PlannedRun]) -> None:
     _stage(db, runs)
     repository.set_imported_runs(db, "staged")
     ids = by_key(db.execute(f"SELECT {KEY}, run_id FROM run_index JOIN staged USING ({KEY})").fetchall())
-    by_id = sorted((ids[key][0], planned.history) for key, planned in batch.items())
+    by_id = sorted((ids[key][0], planned.history) for key, planned in scored.items())
     _add_scores(db, by_id)
     names = [
         (run_id, at, name, *run.saved[at]) for run_id, run in by_id for at, name in run.checkpoints.items()

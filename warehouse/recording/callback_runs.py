@@ -2,11 +2,16 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..errors import ReplayError
+from ..importers.read.hyperparameters import spelled
+from ..importers.read.schedules import falls
 from .recorder import Recorder
 
 log = logging.getLogger(__name__)
@@ -18,7 +23,13 @@ class Runs:
     """One run, or with a list of languages, one for each, as scores of a shared model."""
 
     def __init__(
-        self, task: str, language: str | Sequence[str], seed: int, options: Mapping[str, Any]
+        self,
+        task: str,
+        language: str | Sequence[str],
+        seed: int,
+        options: Mapping[str, Any],
+        *,
+        from_zero: bool = False,
     ) -> None:
         self.several = isinstance(language, list | tuple)
         self._languages: list[Any] = list(dict.fromkeys(language)) if self.several else [language]
@@ -29,11 +40,27 @@ class Runs:
         self._scored: set[str] = set()
         self.recorders: dict[str, Recorder] = {}  # empty outside training, and in all processes but the first
         self.unit = "epoch"
+        self._from_zero = from_zero  # how the library numbers its epochs
+        self._budget: int | None = None
+        self._rates: list[tuple[int, float]] = []  # each step's learning rate
+        self._trials: Counter[str] = Counter()
 
-    def open(self, *, unit: str, resume: bool) -> None:
-        """The user's keywords go before these two."""
-        options: dict[str, Any] = {"unit": unit, "resume": resume} | self._options
-        self.unit, self._scored = options["unit"], set()
+    def open(
+        self,
+        *,
+        unit: str,
+        resume: bool,
+        budgets: Mapping[str, int | None],
+        kept_by: str | None,
+        trial: Mapping[str, Any] | None = None,
+    ) -> None:
+        """The user's keywords go before these. `budgets` are by unit, and `trial` is what a search chose."""
+        self.unit, self._scored, self._rates = self._options.get("unit", unit), set(), []
+        found = {"budget": budgets.get(self.unit), "kept_by": None if self.several else kept_by}
+        options: dict[str, Any] = {"unit": unit, "resume": resume} | found | self._options
+        self._budget = options["budget"]
+        if trial is not None:
+            options |= self._as_config(trial, resume=resume)
         with ExitStack() as opened:
             self.recorders = {
                 language: opened.enter_context(Recorder(self._task, language, self._seed, **options))
@@ -41,9 +68,28 @@ class Runs:
             }
             opened.pop_all()
 
-    def close(self, error: BaseException | None = None) -> None:
+    def _as_config(self, trial: Mapping[str, Any], *, resume: bool) -> dict[str, Any]:
+        settings = (f"{name}={spelled(trial[name])}" for name in sorted(trial))
+        name = ",".join(filter(None, [self._options.get("config"), *settings])) or "trial"
+        self._trials[name] += not resume  # A search may draw the same settings again.
+        return {
+            "config": name if self._trials[name] < 2 else f"{name},draw={self._trials[name]}",
+            "hyperparameters": {**(self._options.get("hyperparameters") or {}), **trial},
+        }
+
+    def note_rate(self, step: int, optimizer: Any) -> None:
+        if self.recorders and (groups := getattr(optimizer, "param_groups", None)) and groups[0].get("lr"):
+            self._rates.append((step, float(groups[0]["lr"])))
+
+    def close(self, error: BaseException | None = None, ended_by: str | None = None) -> None:
         recorders, self.recorders = self.recorders, {}
+        is_falling = self._rates and "schedule" not in self._options and falls(*np.array(self._rates).T)
         for language, recorder in recorders.items():
+            end = recorder.last_epoch if self._budget is None else self._budget
+            length = (
+                end + (self.unit == "epoch" and self._from_zero) if is_falling and end is not None else None
+            )
+            recorder.state(ended_by=ended_by, schedule=length)
             if self.several and language not in self._scored and not error:
                 log.warning("No score that was logged has %r in its name.", language)
             recorder.__exit__(None, error, None)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import cache
 from types import TracebackType
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ import numpy as np
 from ..directions import stated_directions
 from ..errors import ReplayError
 from ..keys import PHASES, RunKey
+from ..run_facts import RunFacts
 from ..storage.changes import commit_lock
 from ..storage.checkpoints import Snapshot
 from ..storage.journals import task_log
@@ -43,6 +45,9 @@ class Recorder:
 
     In a search, `config` names the run's `hyperparameters`. `shared_model` states that for each seed and
     config, all the task's languages are scores of one trained model.
+
+    `budget` is the epoch at which training is to end, `schedule` the length that a falling learning rate is
+    planned for, and `kept_by` the dev metric that you keep the best checkpoint by.
     """
 
     def __init__(
@@ -60,7 +65,11 @@ class Recorder:
         config: str = "",
         hyperparameters: Mapping[str, Any] | None = None,
         shared_model: bool = False,
+        budget: int | None = None,
+        schedule: int | None = None,
+        kept_by: str | None = None,
     ) -> None:
+        facts = _facts(None, budget, schedule, kept_by)
         if phase not in PHASES:
             raise ReplayError(f"The phase must be main or selection, not {phase!r}.")
         if unit not in ("epoch", "step"):
@@ -86,10 +95,15 @@ class Recorder:
                     "resume=True to carry it on."
                 )
             task_log.state(root, key.task, news)
-            started = datetime.now(UTC).isoformat(timespec="seconds")
-            provenance = {"started": started, "python": platform.python_version()}
+            old = RunFacts.of(self._log.history.provenance)
+            started = old.started or datetime.now(UTC).isoformat(timespec="milliseconds")
+            provenance = {"started": started, "python": platform.python_version(), **facts}
+            if old.ended_by:
+                provenance["ended_by"] = None
             self._log.start("recorder", provenance, unit=unit, hyperparameters=claim.hyperparameters)
             on_failure.pop_all()
+        self._ended_before = (self.last_epoch, old.ended_by)  # This holds if only old epochs are added to.
+        self._stated: dict[str, Any] = {}
         self._old_until = self.last_epoch  # Up to here, epochs are from before the resume.
         self._old_splits = {split for scores in self._log.history.scores.values() for split, _ in scores}
         self._added: list[Entry] = []  # to the old epoch at hand
@@ -148,6 +162,21 @@ class Recorder:
             raise ReplayError(f"Only the first epoch recorded in an open run can be untrained, not {epoch}.")
         self._log.mark_untrained(int(epoch))
 
+    def state(
+        self,
+        *,
+        ended_by: str | None = None,
+        budget: int | None = None,
+        schedule: int | None = None,
+        kept_by: str | None = None,
+    ) -> None:
+        """Say what only shows as training goes, above all `ended_by="dev rule"`. It is stored on closing."""
+        if self._closed:
+            raise ReplayError(
+                f"The recorder of {self._log.key} is closed. Call this inside its `with` block."
+            )
+        self._stated |= _facts(ended_by, budget, schedule, kept_by)
+
     def close(self) -> None:
         """Mark the run as complete. Until then, comparisons leave it out."""
         self._end("complete")
@@ -170,7 +199,20 @@ class Recorder:
             self._closed = True
             with self._log:
                 self._note_late_file(None)
-                self._log.finish(status, error)
+                self._log.finish(status, error, self._final_facts(status))
+
+    def _final_facts(self, status: str) -> dict[str, Any]:
+        facts, end = dict(self._stated), self.last_epoch
+        ended_by = facts.pop("ended_by", None)
+        if not ended_by and end == self._ended_before[0]:
+            ended_by = self._ended_before[1]
+        budget = facts.get("budget", self._log.history.provenance.get("budget"))
+        if budget is not None and end is not None and end >= budget:
+            if end > budget:  # It was trained on, and the budget was not stated again.
+                facts["budget"] = None
+            else:
+                ended_by = "budget"
+        return facts | ({"ended_by": ended_by} if ended_by and status == "complete" else {})
 
     def _revisit(self, entry: Entry) -> None:
         """Adds to an old epoch, unless this is training that goes over it again."""
@@ -248,6 +290,17 @@ def _whole(number: Any, role: str) -> int:
     return int(number)
 
 
+def _facts(ended_by: Any, budget: object, schedule: object, kept_by: object) -> dict[str, Any]:
+    if ended_by not in (None, "budget", "dev rule"):
+        raise ReplayError(f'A run is ended by "budget" or "dev rule", not {ended_by!r}.')
+    return RunFacts(
+        ended_by,
+        None if budget is None else _whole(budget, "budget"),
+        None if schedule is None else _whole(schedule, "schedule"),
+        None if kept_by is None else _label(kept_by, "metric"),
+    ).as_provenance()
+
+
 def _hyperparameters(given: Mapping[str, Any] | None) -> dict[str, Any]:
     """As JSON holds them. What it cannot hold, such as a path, becomes text."""
 
@@ -288,15 +341,28 @@ def checked_outcomes(split: str, right: Any) -> list[bool]:
 def _snapshot(weights: Mapping[str, Any]) -> Snapshot:
     if not isinstance(weights, Mapping):
         raise ReplayError("Pass weights as a dictionary of arrays or tensors, such as model.state_dict().")
-    arrays = {str(name): _array(tensor) for name, tensor in weights.items()}
+    arrays = {}
+    for name, tensor in weights.items():
+        # PyTorch lets a module put any object under this name, and only pickle could store that.
+        if str(name).endswith("_extra_state") and not hasattr(tensor, "dtype"):
+            _warn_of_extra_state()
+        else:
+            arrays[str(name)] = _array(tensor)
     if others := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
         raise ReplayError(f"The weight {others[0]!r} is not an array of real numbers. Leave it out.")
     return Snapshot.of(arrays, compact=False)
 
 
+@cache
+def _warn_of_extra_state() -> None:
+    log.warning("An _extra_state that is no tensor is not stored. Load these weights with strict=False.")
+
+
 def _array(tensor: Any) -> np.ndarray:
     if hasattr(tensor, "detach"):
         tensor = tensor.detach().cpu()
-        # NumPy has no bfloat16, and float32 holds every such number exactly.
-        tensor = (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
-    return np.asarray(tensor)
+        # NumPy has no bfloat16 or float8, and float32 holds every such number exactly.
+        tensor = (tensor.float() if re.search("bfloat16|float8", str(tensor.dtype)) else tensor).numpy()
+    array = np.asarray(tensor)
+    is_narrow = array.dtype.type.__module__ == "ml_dtypes" and np.can_cast(array.dtype, np.float32)
+    return array.astype(np.float32) if is_narrow else array

@@ -114,6 +114,11 @@ def _saved_tensors(name: str) -> Iterator[Tensor]:
         try:
             with safe_open(path, "numpy") as file:
                 for tensor in file.keys():  # noqa: SIM118  It is no dictionary.
+                    if (kind := file.get_slice(tensor).get_dtype()).startswith(("F8", "F6", "F4")):
+                        raise NoWeights(
+                            f"{path} holds quantised weights ({kind}), which cannot be averaged. Save them "
+                            "with 16 bits or more"
+                        )
                     yield tensor, file.get_tensor(tensor), None
         except (SafetensorError, OSError, TypeError, AttributeError) as error:
             raise NoWeights(f"{path} cannot be read ({error}). Restore it from a copy") from None

@@ -9,10 +9,11 @@ import pytest
 from ...conftest import SHARED
 
 CASES = SHARED / "log-cases"
+NAMES = sorted(path.parent.relative_to(CASES).as_posix() for path in CASES.rglob("case.json"))
 
 
 @pytest.mark.skipif(not CASES.is_dir(), reason="needs the cases in ../shared")
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in CASES.glob("*/case.json")) or ["none"])
+@pytest.mark.parametrize("name", NAMES or ["none"])
 def test_case(name, cli, monkeypatch):
     def in_process(command, cwd, **_):
         monkeypatch.chdir(cwd)

@@ -27,6 +27,7 @@ _QUALIFIERS = {
     "all", "at", "aux", "average", "avg", "balanced", "best", "ce", "char", "ctc", "em", "ema", "exact", "kl",
     "las", "lm", "macro", "map", "match", "max", "mcc", "mean", "median", "micro", "min", "mlm", "mrr", "neg",
     "overall", "per", "reg", "score", "std", "sum", "token", "top", "total", "uas", "weighted", "word",
+    "box", "cls", "dfl", "obj", "rle", "seg", "sem",  # the parts of a detector's loss
 }  # fmt: skip
 
 Reading = dict[Series, tuple[str, Series]]  # as logged -> its language, and its name there

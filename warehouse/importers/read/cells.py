@@ -33,6 +33,8 @@ class Numbers:
             if (kind := column.dtype) == pl.Float64:
                 continue
             if not kind.is_numeric() and kind != pl.String:
+                if kind.is_nested():
+                    self.lists.add(name)
                 column = pl.repeat(None, len(column), dtype=pl.Float64, eager=True).alias(name)
             converted[name] = column.cast(pl.Float64, strict=False)
             if converted[name].null_count() > column.null_count():

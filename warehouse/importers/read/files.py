@@ -147,7 +147,8 @@ class _FileReader:
         path, top = table.path, self._top
         labels, config_height = self._layout.labels(path, top) if self._layout else ({}, None)
         alone = len(self._files) == 1 and self._files[path]
-        of_path = partial(read_path, table, top, config_height, alone, path.name.lower() in format.files)
+        is_stock = path.name.lower() in format.files or not table.is_named
+        of_path = partial(read_path, table, top, config_height, alone, is_stock)
         given = self._given.given_by(Source.LAYOUT, "--layout", labels)
         splitter = Splitter(table, self._vocabulary, given, of_path)
         logs = splitter.read()

@@ -58,7 +58,7 @@ def named_evaluator(name: str, splits: Mapping[str, str] = SPLITS) -> Series | N
     """What follows transformers' `eval_` may name any split: `test_f1`, or `sts-test_spearman`."""
     words = plain(name).split("_")
     for index, word in enumerate(words[:-1]):
-        if word in splits and (index == 0 or word in ("dev", "valid", "validation", "test")):
+        if word in splits and (index == 0 or word in ("dev", "val", "valid", "validation", "eval", "test")):
             return word, "_".join(words[:index] + words[index + 1 :])
     return None
 
@@ -67,9 +67,6 @@ def split_and_metric(key: str, entry: Collection[str]) -> Series:
     """Of a key in one of transformers' log entries."""
     # What stands before `runtime` names the set: `eval_`, or `eval_NAME_` among several.
     prefix = next((name.removesuffix("runtime") for name in entry if name.endswith("_runtime")), "")
-    if key == "eval_sequential_score" and any("test" in plain(name).split("_") for name in entry):
-        # sentence-transformers takes this from its last evaluator, which may be the test set's.
-        return "sequential", "score"
     if prefix not in ("", "eval_") and key.startswith(prefix):
         return prefix.removeprefix("eval_").rstrip("_"), key.removeprefix(prefix)
     first, _, rest = key.partition("_")
@@ -138,6 +135,11 @@ class Vocabulary:
             metric = _without_interval(logged)
             # Keras and transformers give training scores no prefix.
             if split is None and (metric not in evaluated or ("train", logged) in every):
+                continue
+            # sentence-transformers copies this from its last evaluator, which may be the test set's.
+            if metric == "sequential_score" and any(
+                "test" in plain(_named(one)).split("_") for one in parsed
+            ):
                 continue
             # Lightning logs each batch as X_step beside X_epoch. Only the second scores a whole split.
             if logged.endswith("_step") and (
@@ -212,6 +214,10 @@ class Vocabulary:
                 self._used.add(word)
                 return splits[word], metric_name(text.removesuffix(f"_{word}"))
         return None, text
+
+
+def _named(name: Name) -> str:
+    return f"{name[0]}_{name[1]}"
 
 
 @lru_cache(maxsize=4096)

@@ -19,6 +19,11 @@ def is_learning_rate(name: str) -> bool:
     return bool(_NAME.fullmatch(plain(name))) and not re.search("momentum|weight_decay", name)
 
 
+def ends_at_the_budget(scheduler: str) -> bool:
+    """Of transformers' `lr_scheduler_type`. The others are the same however long the run."""
+    return scheduler.startswith(("linear", "cosine", "polynomial", "warmup_stable_decay"))
+
+
 def falls(at: np.ndarray, rate: np.ndarray) -> bool:
     peak = int(np.argmax(rate))
     if not rate[peak:].min() < 0.95 * rate[peak]:

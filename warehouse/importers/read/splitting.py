@@ -15,7 +15,9 @@ from ...wording import some
 from ..log import Log, Origin
 from ..points import Points, Series, with_epochs
 from ..precedence import Labels, Source
+from . import ultralytics
 from .cells import Numbers
+from .conventions import is_ultralytics
 from .names import SPLITS, Name, Vocabulary, plain
 from .paths import run_folders
 from .schedules import falls, is_learning_rate
@@ -87,9 +89,8 @@ class Splitter:
         rows = self._rows()
         groups = list(self._groups(rows))
         names = dict.fromkeys(self._name(labels, column) for labels, _ in groups for column in self.values)
-        series = self.vocabulary.series(
-            names, [name for _, name in names] if "metric" in self.roles else self.table.columns
-        )
+        neighbours = [name for _, name in names] if "metric" in self.roles else self.table.columns
+        series = self.vocabulary.series(names, neighbours)
         logs = self._logs(rows, groups, series)
         if not (found := {found for own in logs for found in own.series}):
             raise self._no_scores([_spelled(name) for name in names] if self.labels else [])
@@ -101,9 +102,12 @@ class Splitter:
         unused += [
             _spelled(name) for name in names if name in self._filled and _spelled(name) not in understood
         ]
-        unused += [f"the lists in {name}" for name in sorted(self.numbers.lists) if name in understood]
+        lists = sorted(self.numbers.lists)
+        if self.roles.get("value") in lists and (empty := [n for n in names if n not in self._filled]):
+            lists = list(map(_spelled, empty))
+        unused += [f"the lists in {name}" for name in lists]
         self.understood, self.unused = understood, unused
-        return logs
+        return [ultralytics.as_meant(one, neighbours) for one in logs] if is_ultralytics(neighbours) else logs
 
     def _rows(self) -> pl.DataFrame:
         if not self.values:

@@ -39,6 +39,7 @@ class Table:
     claims: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)  # These stand in for what the path would say.
     is_one_object: bool = False  # as settings and final results are
+    is_named: bool = True  # whether the file's own name may be the run's
     own_folders: int = 0  # how many folders above the file are named after what it holds, and not the run
 
     @cached_property

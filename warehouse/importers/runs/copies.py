@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 
 from ...batching import grouped
 from ..curves import PRINTED, Curve, agree, is_telling, relate
-from ..log import Log, Notices, Run
+from ..log import Ending, Log, Notices, Position, Run
 from ..points import Points, Series, is_evaluation, surviving
 
 # A folder with more logs than this holds many runs, and only copies that are exact are looked for.
@@ -123,7 +124,8 @@ def _merged(copies: list[_Copy], notices: Notices) -> Run:
         fits = _same_positions(fullest, copy)
         for log in copy.run.logs:
             lacking = {series: points for series, points in log.series.items() if series not in held}
-            logs.append(replace(log, series=lacking if fits else {}, checkpoints=()))
+            facts = replace(log.facts, ending=None, budget=Position())
+            logs.append(replace(log, series=lacking if fits else {}, checkpoints=(), facts=facts))
             checkpoints += log.checkpoints if fits else ()
             if lacking and not fits:
                 what = "A copy counts its epochs in another way, so scores that only it has are left out"
@@ -132,6 +134,8 @@ def _merged(copies: list[_Copy], notices: Notices) -> Run:
         path = copy.logs[0].path
         notices["A run that is logged more than once counts once"].append(f"{path} (as {last.path.name})")
         joins.append(f"{path} is a copy of {last.path}: their evaluations agree")
+    as_long = [copy.run for copy in copies if fullness(copy)[0] == fullness(fullest)[0]]
+    last = _with_facts_of(last, runs, as_long)
     named = min(runs, key=plainness)
     described = next((run for run in runs if run.hyperparameters), named)
     return replace(
@@ -141,6 +145,24 @@ def _merged(copies: list[_Copy], notices: Notices) -> Run:
         family=next((run.family for run in (named, *runs) if run.family), None),
         joins=tuple(joins),
     )
+
+
+def _with_facts_of(log: Log, runs: list[Run], as_long: list[Run]) -> Log:
+    """Each format knows other things. Only a copy that goes to the end can tell how the run ended."""
+    logs = [log, *(one for run in runs for one in reversed(run.logs))]
+    endings = {run.ending for run in as_long}
+    facts = replace(
+        log.facts,
+        ending=next((ending for ending in get_args(Ending) if ending in endings), None),
+        budget=Position(
+            next(filter(None, (one.facts.budget.epoch for one in logs)), None),
+            next(filter(None, (one.facts.budget.step for one in logs)), None),
+        ),
+        kept_by=next(filter(None, (one.facts.kept_by for one in logs)), None),
+        rate_is_scheduled=any(one.rate_falls or one.facts.rate_is_scheduled for one in logs),
+        started=min(filter(None, (one.facts.started for one in logs)), default=None),
+    )
+    return replace(log, facts=facts)
 
 
 def _same_positions(fullest: _Copy, copy: _Copy) -> bool:

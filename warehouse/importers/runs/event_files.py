@@ -5,7 +5,7 @@ import numpy as np
 from ..log import Log, Notices
 from ..points import Points, is_evaluation
 from .outside_training import BEFORE_TRAINING, cut_at, set_aside
-from .rhythm import curve_of, is_due, is_one_evaluation
+from .rhythm import curve_of, follows_the_end, is_due, is_one_evaluation
 
 
 def only_training(logs: list[Log], notices: Notices) -> list[Log]:
@@ -26,7 +26,7 @@ def only_training(logs: list[Log], notices: Notices) -> list[Log]:
         if point.clock[0] == 0 and log.order < training[0].order:
             logs[index] = cut_at(log, 0, "clock")
             notices[BEFORE_TRAINING].append(str(log.path))
-        elif not is_evaluated or not is_due(point, curve):
+        elif not is_evaluated or not is_due(point, curve) or follows_the_end(logs[:index], [log]):
             for series in filter(is_evaluation, log.series):
                 logs[index] = set_aside(logs[index], series, np.ones(len(log.series[series].line), bool))
         elif log.lead:

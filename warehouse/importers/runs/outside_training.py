@@ -14,7 +14,7 @@ def set_aside(log: Log, series: Series, final: np.ndarray) -> Log:
     """A score taken after training may be of the best weights or the last, whatever epoch it claims."""
     if not final.any():
         return log
-    rest, points = _without(log, series, final), log.series[series].where(final)
+    rest, points = without(log, series, final), log.series[series].where(final)
     return replace(rest, series={**rest.series, (FINAL + series[0], series[1]): points})
 
 
@@ -27,11 +27,11 @@ def cut_at(log: Log, start: float, unit: str) -> Log:
     )
     for series, points in log.series.items():
         if (gone := getattr(points, unit) >= start).any():
-            log = _without(log, series, gone)
+            log = without(log, series, gone)
     return replace(log, checkpoints=checkpoints)
 
 
-def _without(log: Log, series: Series, chosen: np.ndarray) -> Log:
+def without(log: Log, series: Series, chosen: np.ndarray) -> Log:
     points = log.series[series]
     kept = {**log.series, series: points.where(~chosen)}
     if chosen.all():
@@ -47,7 +47,7 @@ def without_validate_calls(log: Log, notices: Notices) -> Log:
         if not is_evaluation(series) or len(points.step) < 2 or np.isnan(points.step[-1] + points.epoch[-1]):
             continue
         if points.step[0] == 0 and _precedes_fit(points):
-            log = _without(log, series, points.step == 0)
+            log = without(log, series, points.step == 0)
             notices[BEFORE_TRAINING].append(str(log.path))
         log = set_aside(log, series, _follows_fit(log.series[series]))
     return log

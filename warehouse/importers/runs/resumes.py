@@ -14,7 +14,7 @@ from ..read.hyperparameters import differing_names
 from ..read.names import plain
 from ..read.paths import HYDRA_RUN
 from .outside_training import cut_at
-from .rhythm import curve_of, interval_of, is_due, is_one_evaluation
+from .rhythm import curve_of, follows_the_end, interval_of, is_due, is_one_evaluation
 
 # How loggers name the folder or file that they make at each start: Lightning, PyTorch, and by the date.
 _STAMP = re.compile(
@@ -94,6 +94,8 @@ def _chained(launches: list[Run], notices: Notices) -> list[Run]:
             n for n, (run, own) in enumerate(runs) if curve and _continues(curve, own) and _alike(run, launch)
         ]
         next_up = [n for n in resumed if curve and is_due(curve, runs[n][1])]
+        if is_lone:
+            next_up = [n for n in next_up if not follows_the_end(runs[n][0].logs, launch.logs)]
         if is_lone and starts and not next_up and not (curve and curve.clock[0] in starts - {0}):
             what = "Evaluations that lie beside the runs, with no training, are left out"
             notices[what].append(_place(launch))

@@ -34,3 +34,9 @@ def is_due(point: Points, curve: Points) -> bool:
     """Whether training would have evaluated next just there."""
     gap, interval = point.clock[0] - curve.clock.max(), interval_of(curve)
     return bool(gap == interval or 1 < gap < interval)
+
+
+def follows_the_end(earlier: Sequence[Log], evaluation: Sequence[Log]) -> bool:
+    """Whether training was over by then. A launch that trains on says how it ended."""
+    ending = next((log.facts.ending for log in reversed(earlier) if log.facts.ending), "unfinished")
+    return ending != "unfinished" and not any(log.facts.ending for log in evaluation)

@@ -96,10 +96,21 @@ class _Rows:
             if len(filled := rows.filter(pl.col(name).str.strip_chars() != "")):
                 raise self._too_wide(filled[LINE][0])
         # Joining files with `cat` repeats the header.
-        if self.columns[1] in text:
-            is_header = [rows[name].str.strip_chars("\ufeff ").eq_missing(name) for name in self.columns[:2]]
-            rows = rows.filter(~(is_header[0] & is_header[1]))
-        return rows
+        return self._without_headers(rows) if any(name in text for name in self.columns[:2]) else rows
+
+    def _without_headers(self, rows: pl.DataFrame) -> pl.DataFrame:
+        cells = {name: rows[name].str.strip_chars("\ufeff ") for name in self.columns}
+        is_name = pl.DataFrame([own.is_in(self.columns).fill_null(False) for own in cells.values()])
+        has_number = pl.DataFrame([own.str.contains(r"^[-+.]?\d") for own in cells.values()]).sum_horizontal()
+        is_header = (is_name.sum_horizontal() > 1) & (has_number == 0)
+        moved = pl.DataFrame([(own != name) & (own != "") for name, own in cells.items()]).sum_horizontal()
+        if len(other := rows.filter(is_header & (moved > 0))):
+            raise self._file.error(
+                other[LINE][0],
+                "a second header names other columns than the first, or in another order. Split the file "
+                "there, and import both parts with one --language.",
+            )
+        return rows.filter(~is_header)
 
     def _too_wide(self, line: int) -> ReplayError:
         return ReplayError(

@@ -17,6 +17,7 @@ from ....errors import ReplayError
 from ....wording import some
 from ...log import Facts
 from ...points import FINAL
+from ..kept_by import dev_metric
 from ..log_file import Format, LogFile, Together, Turn
 from ..names import plain
 from ..table import NotALog, Table
@@ -59,6 +60,10 @@ def read(files: list[LogFile]) -> Iterator[Table]:
             runs += _of_database(file) if _is_database(file) else _of_folder(file)
     # A store that was migrated to SQLite may still lie beside it.
     runs = sorted({run.id: run for run in runs}.values(), key=lambda run: run.id)
+    for run in runs:
+        # `log_model` logs its step's scores again, with the times that they had.
+        for name, points in run.metrics.items():
+            run.metrics[name] = list({(p.time, p.step, repr(p.value)): p for p in points}.values())
     # People may give all their runs one name.
     names = Counter((run.experiment, run.name) for run in runs)
     for run in runs:
@@ -66,12 +71,11 @@ def read(files: list[LogFile]) -> Iterator[Table]:
             run.name += f"-{run.id[:8]}"
     if not (trained := [run for run in runs if any(len(points) > 1 for points in run.metrics.values())]):
         raise NotALog(f"{files[0].path} is of no MLflow run that logged a metric more than once.")
-    for what, noted in {
-        "logged no metric more than once, and are left out": [run for run in runs if run not in trained],
-        "did not finish, and count as complete": [run for run in trained if run.status in _UNFINISHED],
-    }.items():
-        if noted:
-            noted[0].file.warn(f"is of MLflow runs that {what}: {some([run.name for run in noted], 3)}.")
+    if others := [run for run in runs if run not in trained]:
+        listed = some([run.name for run in others], 3)
+        others[0].file.warn(
+            f"is of MLflow runs that logged no metric more than once, and are left out: {listed}."
+        )
     return map(_table, trained)
 
 
@@ -166,10 +170,14 @@ def _table(run: _Run) -> Table:
     mapped = {r: params.pop(name) for r, name in vocabulary.roles(params).items() if _is_mapped(run, r, name)}
     rows.sort(key=lambda row: row[0])
     records = enumerate((row | mapped for _, row in rows), 1)
+    best = "eval_" + str(params.get("metric_for_best_model")).removeprefix("eval_")  # transformers'
     facts = Facts(
         zero_is_untrained="train_runtime" in metrics,
         tracker_name=run.name,
         tracker_time=run.started,
+        ending="unfinished" if run.status in _UNFINISHED else "finished",
+        kept_by=dev_metric(vocabulary, None, best) if best in metrics else None,
+        started=run.started / 1000,
         resumes_as_new_run=True,
         resume_advice="Give each its seed as a parameter in MLflow, as by "
         "MlflowClient().log_param(run_id, 'seed', 1).",

@@ -6,6 +6,7 @@ A validation names no step. It is at the next multiple of `valid_steps`, which n
 import re
 from dataclasses import dataclass
 
+from ...log import Ending, Facts, Position
 from ..console_logs import FILES, located, mentions, plain_lines
 from ..log_file import Format, LogFile
 from ..table import NotALog, Record, Table
@@ -16,6 +17,7 @@ _SIGN = re.compile(
 _LOADED = re.compile(r"Loading checkpoint from .*?(?:_step_(\d+)\.pt)?\s*$")
 _STARTED = re.compile(r"Start training loop (?:and validate every (\d+) steps)?")
 _REPORT = re.compile(r"Step +(\d+)(?:/ *\d+)?; (acc: .*)")
+_TOTAL = re.compile(r"Step +\d+/ *(\d+);")
 _SCORE = re.compile(r"(?:^|\] )[Vv]alidation (\w+): +(\S+)\s*$")
 _SAVED = re.compile(r"Saving checkpoint (.*_step_(\d+)\.pt)")
 _TRAINING = {"acc": "train/accuracy", "ppl": "train/perplexity", "xent": "train/loss", "lr": "lr"}
@@ -44,6 +46,7 @@ class _Launch:
 def read(file: LogFile) -> Table:
     records: list[Record] = []
     launch, loaded, step = _Launch(), "0", None
+    budget, has_stalled = None, False
     for line, text in plain_lines(file):
         if found := _REPORT.search(text):
             if launch.interval and int(found[1]) <= launch.validated:
@@ -53,6 +56,8 @@ def read(file: LogFile) -> Table:
                     "validations cannot be told. If runs wrote to one file at once, split it.",
                 )
             launch.earliest, step = int(found[1]), None
+            total = _TOTAL.search(text)
+            budget, has_stalled = int(total[1]) if total else None, False
             stats = re.findall(r"(\w+): +([^;\s]+);", found[2])
             records.append((line, {"step": found[1]} | {_TRAINING[n]: v for n, v in stats if n in _TRAINING}))
         elif found := _SCORE.search(text):
@@ -62,6 +67,8 @@ def read(file: LogFile) -> Table:
                 step = None
         elif found := _SAVED.search(text):
             records.append((line, {"step": found[2], "checkpoint": located(found[1], file)}))
+        elif "Training finished after" in text:
+            has_stalled = True
         elif found := _LOADED.search(text):
             loaded = found[1]
         elif found := _STARTED.search(text):
@@ -75,7 +82,11 @@ def read(file: LogFile) -> Table:
     if launch.interval is None and launch.validated:
         file.warn("lacks its first lines, so each validation is read as of the step reported before it.")
     claims = ["*???-??_??-??-??/*tfevents*"]  # Each launch has a folder such as `Nov-14_22-13-20`.
-    return Table.of_records(file.path, "OpenNMT-py", records, claims=claims)
+    ending: Ending | None = "dev rule" if has_stalled else None
+    if budget and not has_stalled:
+        ending = "budget" if int(records[-1][1]["step"]) >= budget else "unfinished"
+    facts = Facts(ending=ending, budget=Position(step=budget))
+    return Table.of_records(file.path, "OpenNMT-py", records, claims=claims, facts=facts)
 
 
 FORMAT = Format(FILES, lambda file: mentions(file, _SIGN), read)

@@ -1,7 +1,7 @@
 """Ray Tune's trial folders. Each has the same results in `result.json`, `progress.csv` and events."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -55,7 +55,8 @@ def _trial(file: LogFile, results: list[Record]) -> Table:
     clocks = file.vocabulary.roles(reported).keys() & {"epoch", "step"}
     records = []
     for line, result in results:
-        record: dict[str, Any] = {name: result.get(name) for name in reported}
+        # Tune's encoder writes a NumPy NaN as the text "null".
+        record: dict[str, Any] = {n: "nan" if result.get(n) == "null" else result.get(n) for n in reported}
         added = {name.lower(): value for name, value in result.items()}
         if "step" not in clocks:
             record["step" if clocks else "epoch"] = added.get("training_iteration")
@@ -67,11 +68,19 @@ def _trial(file: LogFile, results: list[Record]) -> Table:
     configs = [result["config"] for _, result in results if isinstance(result.get("config"), dict)]
     if any(config != configs[0] for config in configs):
         file.warn("changes its hyperparameters as it trains, so its last ones name the config.")
-    table = replace(table, hyperparameters=configs[-1] if configs else None)
+    facts = Facts(started=_started(results[0][1]) if results else None)
+    table = replace(table, hyperparameters=configs[-1] if configs else None, facts=facts)
     if file.path.name not in FORMAT.files:
         return table
     labels = {"task": folder.parent.parent.name or "default", "language": folder.parent.name or "default"}
-    return replace(table, facts=Facts(tracker_name=folder.name), claims=["*"], labels=labels)
+    return replace(table, facts=replace(facts, tracker_name=folder.name), claims=["*"], labels=labels)
+
+
+def _started(first: Mapping[str, Any]) -> float | None:
+    try:
+        return float(first["timestamp"]) - float(first["time_this_iter_s"])
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 def _require_a_split(file: LogFile, names: list[str]) -> None:

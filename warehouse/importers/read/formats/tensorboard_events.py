@@ -1,16 +1,23 @@
 """TensorBoard event files. The library is an extra, and is imported only when one is met."""
 
+import json
+import math
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from ...log import Facts, Position
+from ..kept_by import dev_metric
 from ..log_file import Format, LogFile, Turn
-from ..names import ROLES, SPLITS, plain
+from ..names import ROLES, SPLITS, plain, split_and_metric
+from ..schedules import ends_at_the_budget
 from ..table import LINE, NotALog, Record, Table
-from ..trainer_history import scores, table_of
+from ..trainer_history import Score, ending_of, scores, table_of
 
 _KERAS_EVALUATION = "^evaluation_(.+)_vs_iterations$"
 _FRAMING_BYTES = 16  # A length and two checksums around each record.
@@ -20,7 +27,7 @@ _Scalar = tuple[int, int, str, float]  # the number of its event, its step, tag 
 
 
 def read(file: LogFile) -> Table:
-    scalars, purged_from = _scalars(file)
+    scalars, purged_from, arguments = _scalars(file)
     if not scalars:
         raise NotALog(f"{file.path} holds no scalars.")
     tags = {tag for _, _, tag, _ in scalars}
@@ -28,7 +35,10 @@ def read(file: LogFile) -> Table:
         re.fullmatch(r"(train|eval|test)/(.*_)?samples_per_second", tag) for tag in tags
     ) and all(tag.startswith(("train/", "eval/", "test/")) for tag in tags)
     if is_trainers:
-        table = table_of(file.path, "TensorBoard", "event", list(scores(_trainer_entries(scalars))), {})
+        entries = _trainer_entries(scalars)
+        rows = list(scores(entries))
+        facts = _trainer_facts(file, [entry for _, entry in entries], rows, arguments)
+        table = table_of(file.path, "TensorBoard", "event", rows, {}, facts)
     else:
         table = _table(file.path, scalars, tags)
     opened = re.search(r"tfevents\.(\d+)", file.path.name)
@@ -38,18 +48,19 @@ def read(file: LogFile) -> Table:
         file_per_call=True,
         purges_from=purged_from,
         opened_at=int(opened[1]) if opened else 0,
+        started=int(opened[1]) if opened else None,
         host_in_folder=is_trainers,
     )
     return replace(table, facts=facts)
 
 
-def _scalars(file: LogFile) -> tuple[list[_Scalar], int | None]:
-    """Those that stand, and the first step that a writer's `purge_step` abandoned."""
+def _scalars(file: LogFile) -> tuple[list[_Scalar], int | None, dict[str, Any]]:
+    """Those that stand, the first step that `purge_step` abandoned, and transformers' arguments."""
     from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
     from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
     scalars: list[_Scalar] = []
-    purges, read_bytes = [], 0
+    purges, read_bytes, arguments = [], 0, {}
     for number, record in enumerate(RawEventFileLoader(str(file.path.absolute())).Load(), 1):
         read_bytes += len(record) + _FRAMING_BYTES
         event = Event.FromString(record)
@@ -59,9 +70,37 @@ def _scalars(file: LogFile) -> tuple[list[_Scalar], int | None]:
         for summary in event.summary.value:
             if (value := _scalar(summary)) is not None:
                 scalars.append((number, event.step, summary.tag, value))
+            elif summary.tag == "args/text_summary" and summary.tensor.string_val:
+                with suppress(ValueError, TypeError, RecursionError):
+                    arguments = dict(json.loads(summary.tensor.string_val[0]))
     if scalars and read_bytes < file.path.stat().st_size:
         file.warn(f"is cut short or damaged at byte {read_bytes}. What follows is left out.")
-    return scalars, min(purges, default=None)
+    return scalars, min(purges, default=None), arguments
+
+
+def _trainer_facts(
+    file: LogFile, entries: list[Mapping[str, Any]], rows: list[Score], arguments: dict[str, Any]
+) -> Facts:
+    """Training writes its arguments first, and its totals last. A later evaluate() writes neither."""
+    steps, epochs = arguments.get("max_steps"), arguments.get("num_train_epochs")
+    last_epoch = max(entry.get("epoch", 0) for entry in entries)
+    if type(steps) is int and steps > 0:
+        budget, is_spent = Position(step=steps), entries[-1]["step"] >= steps
+    elif isinstance(epochs, int | float) and 0 < epochs < math.inf:
+        # With gradient accumulation, older versions end a little short of the last epoch.
+        has_totals = any("train_runtime" in entry for entry in entries)
+        is_spent = epochs - last_epoch < (min(0.05 * epochs, 1) if has_totals else 1e-4)
+        budget = Position(math.ceil(epochs), entries[-1]["step"] if is_spent else None)
+    else:
+        return Facts(ending="finished" if any("train_runtime" in entry for entry in entries) else None)
+    best = "eval_" + str(arguments.get("metric_for_best_model")).removeprefix("eval_")
+    beside = next((entry for entry in entries if best in entry), None)
+    return Facts(
+        ending="budget" if is_spent else ending_of(entries, rows),
+        budget=budget,
+        kept_by=dev_metric(file.vocabulary, *split_and_metric(best, beside)) if beside else None,
+        rate_is_scheduled=ends_at_the_budget(str(arguments.get("lr_scheduler_type"))),
+    )
 
 
 def _trainer_entries(scalars: list[_Scalar]) -> list[Record]:
