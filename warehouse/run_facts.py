@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self
 
+import duckdb
+
 
 class RunFacts(NamedTuple):
     """None is "not known". A run that has not ended yet says so by its status."""
@@ -25,3 +27,16 @@ class RunFacts(NamedTuple):
 # A struct of the same fields, from the column `provenance`.
 FACTS = """from_json(provenance, '{"ended_by": "VARCHAR", "budget": "BIGINT", "schedule": "BIGINT",
     "kept_by": "VARCHAR", "started": "VARCHAR", "is_fold": "BOOLEAN"}')"""
+
+
+def kept_metrics(db: duckdb.DuckDBPyConnection) -> dict[str, str]:
+    """Task -> what its checkpoints were kept by, if the runs that say so agree, and all can select on it."""
+    agreed = f"""SELECT task, min(facts.kept_by) AS kept FROM (SELECT task, {FACTS} AS facts FROM run_index)
+                 GROUP BY task HAVING count(DISTINCT facts.kept_by) = 1"""
+    if not db.execute(agreed).fetchall():  # As for sweeps, whose scores need not be read.
+        return {}
+    usable = f"""SELECT task, kept FROM ({agreed}) JOIN run_index USING (task)
+                 JOIN score_values USING (run_id) JOIN metrics USING (task, metric) WHERE split = 'dev'
+                 GROUP BY task, kept HAVING count(DISTINCT run_id)
+                     = count(DISTINCT run_id) FILTER (metric = kept AND higher_is_better IS NOT NULL)"""
+    return dict(db.execute(usable).fetchall())

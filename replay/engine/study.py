@@ -11,7 +11,7 @@ import duckdb
 
 from warehouse.database.records import read_tasks, require_task
 from warehouse.errors import ReplayError
-from warehouse.run_facts import FACTS
+from warehouse.run_facts import kept_metrics
 from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
 
@@ -260,7 +260,8 @@ def _study(
     splits = ("test", selected.split if selected else "dev")
     metric = request.metric
     if metric is None:
-        if not selected and not request.metric_for and (selected := _kept_by(recorded, directions)):
+        if not selected and not request.metric_for and (kept := kept_metrics(db).get(task)):
+            selected = Series("dev", kept)
             log.info("%s: selecting on %s, by which training kept its best checkpoint.", task, selected)
         metric = _default_metric(recorded, list(directions), selected, splits)
     usual = _scoring(recorded, metric, splits, selected)
@@ -289,21 +290,6 @@ def _scoring(recorded: _Recorded, metric: str, splits: Splits, selected: Series 
             advice = "Name another with --select-on, or use a policy that needs no dev scores"
             problem = recorded.lacks(f"{selected} to select on. {advice}")
     return Scoring(selected, reported, problem)
-
-
-def _kept_by(recorded: _Recorded, directions: Mapping[str, bool | None]) -> Series | None:
-    """The dev score that the runs' library kept their best checkpoints by, where all that name one agree."""
-    named = recorded.db.execute(
-        f"""SELECT DISTINCT {FACTS}.kept_by AS metric FROM run_index
-            WHERE task = {literal(recorded.task)} AND metric IS NOT NULL"""
-    ).fetchall()
-    if len(named) != 1 or directions.get(metric := named[0][0]) is None:
-        return None
-    runs = recorded.db.execute(
-        f"""SELECT count(DISTINCT run_id) FILTER (metric = {literal(metric)}), count(DISTINCT run_id)
-            {recorded.scores} AND split = 'dev'"""
-    ).fetchall()
-    return Series("dev", metric) if 0 < runs[0][0] == runs[0][1] else None
 
 
 def _default_metric(recorded: _Recorded, names: list[str], selected: Series | None, splits: Splits) -> str:

@@ -6,6 +6,7 @@ import shlex
 import duckdb
 
 from ..database.records import read_directions
+from ..run_facts import kept_metrics
 
 _USUAL = re.compile("bleu|f1|wer|map|spearman|top_?1")
 
@@ -28,6 +29,10 @@ def next_command(db: duckdb.DuckDBPyConnection, task: str) -> str | None:
 
     if not (selectable := [curve for curve in curves if curve[0] != "test"]):
         return None
+    if kept := kept_metrics(db).get(task):  # It is the default, and --metric would overrule it.
+        has_test = tested & {kept, "accuracy"}
+        words = ["compare", "devset", "last", "oracle"] if has_test else ["pick", "devset"]
+        return shlex.join(["replay", *words, "--task", task])
     split, metric, _ = min(selectable, key=preference)
     if directions[metric] is None:
         return shlex.join(["replay", "import", "--task", task, "--higher-is-better", metric])

@@ -249,3 +249,9 @@ def test_logs_by_steps(load, root):
 def test_refusals_name_their_cause(files, cause, load):
     with pytest.raises(ReplayError, match=cause):
         load(files)
+
+
+def test_a_file_managers_copy_is_no_further_run(load, root):
+    whole, start = (made.table("epoch,val_acc", made.numbered(DEV[:end])) for end in (4, 2))
+    load({"a/metrics.csv": whole, "a/metrics - Copy.csv": start, "a/metrics (1).csv": start})
+    assert query(root, "SELECT language FROM runs") == [("a",)] and curve(root) == made.numbered(DEV)

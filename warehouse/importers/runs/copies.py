@@ -1,5 +1,6 @@
 """One run that was logged in several formats at once, such as CSV and TensorBoard."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +16,8 @@ from ..points import Points, Series, is_evaluation, surviving
 
 # A folder with more logs than this holds many runs, and only copies that are exact are looked for.
 _FEW = 20
+# How file managers and browsers name a copy: `log - Copy`, `log copy 2`, `Copy of log`, `log (1)`.
+_COPY_MARK = re.compile(r"(?i)^copy of |([ _-]+\(?copy\)?( \d+)?)?( ?\(\d+\))?$")
 
 
 class _Copy:
@@ -24,6 +27,7 @@ class _Copy:
         self.run, self.format = run, run.named_by.format
         self.logs = [log for log in run.logs if log.series]
         self.copies = [self]
+        self.original = run.path.parent / _COPY_MARK.sub("", run.path.stem), run.path.suffix
 
     @cached_property
     def curves(self) -> dict[Series, Points]:
@@ -40,6 +44,10 @@ def join_copies(runs: list[Run], notices: Notices) -> list[Run]:
     """Logs that agree are one run's. The fullest stands, and the others add only what it lacks."""
     every = [_Copy(run) for run in runs]
     untracked = [copy for copy in every if copy.logs and not copy.run.tracker_name]
+    for first, *others in grouped(untracked, lambda copy: copy.original).values():
+        for other in others:
+            if other.run.path != first.run.path:
+                _unite_if_alike(first, other, same_format=True)
     if len({copy.format for copy in untracked}) > 1:
         for one, other in _nested(untracked):
             _unite_if_alike(one, other)
@@ -74,8 +82,8 @@ def _starting_alike(copies: list[_Copy]) -> Iterator[tuple[_Copy, _Copy]]:
             yield from ((alike[0], other) for other in alike[1:])
 
 
-def _unite_if_alike(one: _Copy, other: _Copy) -> None:
-    if one.format == other.format or one.copies is other.copies:
+def _unite_if_alike(one: _Copy, other: _Copy, *, same_format: bool = False) -> None:
+    if (one.format == other.format) != same_format or one.copies is other.copies:
         return
     if any(_told_apart(ours.run, theirs.run) for ours in one.copies for theirs in other.copies):
         return
