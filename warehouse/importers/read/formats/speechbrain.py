@@ -24,7 +24,9 @@ def read(file: LogFile) -> Table:
         scores = {
             name: name.split(" ", 1) for name in cells if name.startswith(("train ", "valid ", "test "))
         }
-        place = {name: cells[name] for name in ("epoch", "step", "steps", "lr") if name in cells}
+        place: dict[str, Any] = {
+            name: cells[name] for name in ("epoch", "step", "steps", "lr") if name in cells
+        }
         for split in dict.fromkeys(split for split, _ in scores.values()):
             own = {metric: cells[name] for name, (of, metric) in scores.items() if of == split}
             records.append((line, {"split": split, **place, **own}))
