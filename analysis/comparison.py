@@ -1,8 +1,9 @@
 """Comparing policies with a baseline, within one task.
 
 `picks` has a row per run and policy, with the columns language, seed, policy, status, asked_epoch,
-value (the score; null where the run does not count), oracle (the run's best score), trained (epochs)
-and draw_values (the score in each draw, for a policy that draws).
+value (the score; null where the run does not count), oracle (the run's best score), trained (epochs),
+draw_values (the score in each draw, for a policy that draws), model (alike where languages share one),
+is_fold (its seed is a fold), and those that withholding.py reads.
 """
 
 from collections.abc import Sequence
@@ -11,10 +12,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from . import statistics
+from . import statistics, withholding
 
 # Means that differ by less than this share of their size differ only by floating-point error.
 _NOISE = 1e-12
+_MEANS = ("value", "seed_sd", "draw_sd", "epoch", "epochs")
+_DIFFERENCES = (
+    "delta", "max_delta", "better", "equal", "worse", "baseline_score", "gained", "lost", "mcnemar_p",
+)  # fmt: skip
 
 
 def summarize(
@@ -31,6 +36,8 @@ def summarize(
     With `shared_model`, intervals and tests are over seeds. Without `infer`, those slow columns stay empty.
     The upper `bounds` cannot lose, so they are not tested, and do not weigh on Holm's correction.
     """
+    picks = picks.filter(pl.col("policy").is_in(list(policies)))
+    found = withholding.causes(picks, "policy")
     paired = _paired(picks, policies, higher_is_better)
     languages = _language_means(paired)
     gain = pl.col("delta") * (1 if higher_is_better else -1)
@@ -46,6 +53,7 @@ def summarize(
         epochs=_mean_of_all("epochs"),
         exhausted=pl.col("exhausted").sum(),
         differences=pl.col("delta"),
+        models=pl.col("model"),
     )
     counts = ("runs", "languages", "better", "equal", "worse", "exhausted")
     table = (
@@ -54,49 +62,68 @@ def summarize(
         .join(_spread_over_draws(paired, "policy"), on="policy", how="left", maintain_order="left")
         .with_columns(pl.col(counts).fill_null(0).cast(pl.Int64))
     )
+    table = _withheld(table, policies[0], found)
     total = picks.select("language", "seed").n_unique()
     tests = [
         _against_baseline(row, paired, shared_model)
-        if infer and position and row["policy"] not in bounds
-        else statistics.Inference()
+        if infer and position and row["policy"] not in bounds and not row["withheld"]
+        else statistics.Inference(note=row["note"])
         for position, row in enumerate(table.iter_rows(named=True))
     ]
-    return table.hstack(corrected(tests)).select(
+    return table.drop("note").hstack(corrected(tests)).select(
         "policy", "runs", "languages", "value", "delta", "max_delta", "better", "equal", "worse",
         "ci_low", "ci_high", "p_value", "regret", "epochs", "draw_sd",
         (total - pl.col("runs")).alias("left_out"), "exhausted",
-        "p_uncorrected", pl.lit(policies[0]).alias("baseline"), "baseline_score", "note",
+        "p_uncorrected", pl.lit(policies[0]).alias("baseline"), "baseline_score", "note", "withheld",
     )  # fmt: skip
 
 
 def by_language(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
     """A row per language and policy. `picks` also has `outcomes`: text of 0 and 1 per example, or null."""
-    paired, keys = _paired(picks, policies, higher_is_better), ["language", "policy"]
+    found, keys = withholding.causes(picks, "policy", ["language"]), ["language", "policy"]
+    paired = _paired(picks, policies, higher_is_better)
     everything = picks.group_by("language").agg(total=pl.col("seed").n_unique()).sort("language")
     table = everything.join(pl.DataFrame({"policy": policies}), how="cross", maintain_order="left_right")
     for part in (_language_means(paired), _spread_over_draws(paired, *keys), _mcnemar(paired, policies[0])):
         table = table.join(part, on=keys, how="left", maintain_order="left")
+    table = _withheld(table, policies[0], found, ["language"])
     return table.with_columns(pl.col("runs", "exhausted", "total").fill_null(0).cast(pl.Int64)).select(
         *keys, "runs", "value", "seed_sd", "epoch", "delta", "gained", "lost", "mcnemar_p", "regret",
         "epochs", "draw_sd", (pl.col("total") - pl.col("runs")).alias("left_out"), "exhausted",
-        pl.lit(policies[0]).alias("baseline"), "baseline_score",
+        pl.lit(policies[0]).alias("baseline"), "baseline_score", "note", "withheld",
     )  # fmt: skip
 
 
 def language_means(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
     """Each language's means over its paired seeds, and `delta` from the baseline, for each policy."""
-    return _language_means(_paired(picks, policies, higher_is_better))
+    found = withholding.causes(picks, "policy", ["language"])
+    means = _language_means(_paired(picks, policies, higher_is_better))
+    return _withheld(means, policies[0], found, ["language"])
+
+
+def _withheld(
+    table: pl.DataFrame, baseline: str, found: pl.DataFrame, within: Sequence[str] = ()
+) -> pl.DataFrame:
+    table = withholding.emptied(
+        withholding.against(baseline, table, found, "policy", within), _MEANS, _DIFFERENCES
+    )
+    # Regret is a difference too, but not from the baseline.
+    return table.with_columns(
+        pl.when(pl.col("withheld").fill_null(withholding.BASELINE) == withholding.BASELINE).then("regret")
+    )
 
 
 def _paired(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
-    """The picks of runs that the baseline scored too."""
-    scored = picks.filter(pl.col("value").is_not_null(), pl.col("policy").is_in(list(policies)))
+    """The picks of runs that the baseline scored too. Its gaps take no run from another policy's mean."""
+    picks = picks.filter(pl.col("policy").is_in(list(policies)))
+    scored = pl.col("value").is_not_null()
     outcomes = pl.col("outcomes") if "outcomes" in picks.columns else pl.lit(None, pl.String)
-    baseline = scored.filter(pl.col("policy") == policies[0]).select(
+    baseline = picks.filter(pl.col("policy") == policies[0], scored | pl.col("gap").is_not_null()).select(
         "language", "seed", baseline_score="value", baseline_outcomes=outcomes
     )
     regret = pl.col("oracle") - pl.col("value") if higher_is_better else pl.col("value") - pl.col("oracle")
-    return scored.join(baseline, on=["language", "seed"]).with_columns(regret=regret).sort("language", "seed")
+    paired = picks.filter(scored).join(baseline, on=["language", "seed"])
+    return paired.with_columns(regret=regret).sort("language", "seed")
 
 
 def _language_means(paired: pl.DataFrame) -> pl.DataFrame:
@@ -104,6 +131,7 @@ def _language_means(paired: pl.DataFrame) -> pl.DataFrame:
         paired.group_by("language", "policy", maintain_order=True)
         .agg(
             pl.col("value", "baseline_score", "regret").mean(),
+            pl.col("model").first(),
             runs=pl.len(),
             seed_sd=pl.col("value").std(),
             epoch=pl.col("asked_epoch").mean(),
@@ -157,8 +185,10 @@ def corrected(tests: Sequence[statistics.Inference]) -> pl.DataFrame:
 
 def _against_baseline(row: dict[str, Any], paired: pl.DataFrame, shared_model: bool) -> statistics.Inference:
     if not shared_model:
-        return statistics.over_languages(row["differences"] or [])
+        return statistics.over_languages(row["differences"] or [], row["models"])
     runs = paired.filter(pl.col("policy") == row["policy"])
+    if runs["is_fold"].any():
+        return statistics.OVER_FOLDS
     differences = by_model(runs, difference(pl.col("value"), pl.col("baseline_score")))
     return statistics.over_models(row["delta"], differences)
 
@@ -168,14 +198,15 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
 
     Seeds share their test examples, so pooling them would count each several times. Instead an example is
     gained if more seeds get it right than under the baseline, and lost if fewer do. With one seed that is
-    McNemar's table; with more it is the same exact sign test over examples.
+    McNemar's table; with more it is the same exact sign test over examples. Folds share no examples, and
+    are not independent either, so they get no test.
     """
     rows = []
     for (language, policy), runs in paired.filter(pl.col("policy") != baseline).group_by(
         "language", "policy"
     ):
         ours, theirs = runs["outcomes"].to_list(), runs["baseline_outcomes"].to_list()
-        if None in ours + theirs or len(set(map(len, ours + theirs))) > 1:
+        if None in ours + theirs or len(set(map(len, ours + theirs))) > 1 or runs["is_fold"].any():
             continue
         change = _times_right(ours) - _times_right(theirs)
         gained, lost = int((change > 0).sum()), int((change < 0).sum())

@@ -1,21 +1,22 @@
 """Ordering rival systems under each policy.
 
-`picks` has a row per task, language, seed and policy, with `value` (null where the run does not count).
+`picks` has a row per task, language, seed and policy, with `value` (null where the run does not count),
+`model` and `is_fold` as in comparison.py, and the columns that withholding.py reads.
 """
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from . import statistics
+from . import statistics, withholding
 from .comparison import by_model, corrected, difference
 
 _RUN = ("task", "language", "seed")
 
 
 def comparable(picks: pl.DataFrame) -> pl.DataFrame:
-    """The picks of runs that every policy scored, in the languages where every system has such a run."""
-    scored = picks.filter(pl.col("value").is_not_null().all().over(_RUN))
+    """The picks of runs that every policy should score, in the languages where every system has one."""
+    scored = picks.filter((pl.col("value").is_not_null() | pl.col("gap").is_not_null()).all().over(_RUN))
     return scored.filter(pl.col("task").n_unique().over("language") == picks["task"].n_unique())
 
 
@@ -33,7 +34,7 @@ def rank(
 def orders(table: pl.DataFrame) -> dict[str, list[str]]:
     """Each order in `rank`'s table, such as "a > b = c", with the policies that give it."""
     found: dict[tuple[tuple[str, ...], ...], list[str]] = {}
-    for (policy,), rows in table.group_by("policy", maintain_order=True):
+    for (policy,), rows in table.drop_nulls("rank").group_by("policy", maintain_order=True):
         places = rows.group_by("rank", maintain_order=True).agg("task")["task"].to_list()
         found.setdefault(tuple(map(tuple, places)), []).append(policy)
     return {" > ".join(map(" = ".join, order)): policies for order, policies in found.items()}
@@ -45,7 +46,7 @@ def _under_one_policy(
     value, first = pl.col("value"), pl.col("task") == tasks[0]
     languages = (
         picks.group_by("policy", "task", "language", maintain_order=True)
-        .agg(value.mean(), runs=pl.len())
+        .agg(value.mean(), pl.col("model").first(), runs=value.count())
         .with_columns(delta=difference(value, value.filter(first).first().over("language")))
     )
     gain = pl.col("delta") * (1 if higher_is_better else -1)
@@ -64,21 +65,36 @@ def _under_one_policy(
         .sort(pl.col("task").cast(pl.Enum(tasks)))
         .with_columns(delta=difference(value, value.first()))
     )
+    found = withholding.causes(picks, "task")
+    table = withholding.emptied(
+        withholding.against(tasks[0], table, found, "task"), ["value"], ["delta", "better", "equal", "worse"]
+    )
 
-    def against_first(task: str, delta: float, differences: list[float]) -> statistics.Inference:
+    def against_first(
+        task: str, delta: float, differences: list[float], note: str | None
+    ) -> statistics.Inference:
+        if note or task == tasks[0]:
+            return statistics.Inference(note=note)
         if task not in shared and tasks[0] not in shared:
-            return statistics.over_languages(differences)
+            each = (languages.filter(pl.col("task") == name)["model"].to_list() for name in (task, tasks[0]))
+            return statistics.over_languages(differences, min(each, key=lambda models: len(set(models))))
+        if picks.filter(pl.col("task").is_in([task, tasks[0]]))["is_fold"].any():
+            return statistics.OVER_FOLDS
         # Seed 0 of one system has nothing to do with seed 0 of another, so they are not paired.
         scores = (by_model(picks.filter(pl.col("task") == name), value) for name in (task, tasks[0]))
         return statistics.over_models(delta, *scores)
 
-    rivals = table.select("task", "delta", "differences").rows()[1:]
-    table = table.hstack(corrected([statistics.Inference(), *(against_first(*row) for row in rivals)]))
+    tests = [against_first(*row) for row in table.select("task", "delta", "differences", "note").rows()]
+    table = table.drop("note").hstack(corrected(tests))
+    if found.height:
+        # The system that is withheld might belong anywhere, so no other has a known rank.
+        table = table.with_columns(pl.col("note").fill_null(pl.lit(found["note"][0])))
     # Equal means share the better rank, and the next rank is skipped.
     ahead = (difference(value, value.shift()) != 0).fill_null(True)
-    return table.sort("value", descending=higher_is_better).with_columns(
-        rank=pl.when(ahead).then(pl.int_range(1, pl.len() + 1)).forward_fill()
+    return table.sort("value", descending=higher_is_better, nulls_last=True).with_columns(
+        rank=pl.when(ahead & found.is_empty()).then(pl.int_range(1, pl.len() + 1)).forward_fill()
     ).sort("rank", pl.col("task").cast(pl.Enum(tasks))).select(
         "policy", "task", "rank", "value", "delta", "ci_low", "ci_high", "p_value", "p_uncorrected",
         "languages", "runs", "better", "equal", "worse", pl.lit(tasks[0]).alias("baseline"), "note",
+        "withheld",
     )  # fmt: skip

@@ -33,6 +33,11 @@ class Inference(NamedTuple):
     note: str | None = None
 
 
+OVER_FOLDS = Inference(
+    note="no interval or test, because the seeds are folds, which share their training data"
+)
+
+
 def over_languages(
     differences: Sequence[float] | np.ndarray, models: Sequence[str] | None = None
 ) -> Inference:

@@ -34,7 +34,10 @@ def shared_model_study(rng: np.random.Generator, seeds: int, effect: float) -> p
     values[1] += effect
     rival, seed, language = np.indices(shape).reshape(3, -1)
     picks = {"rival": np.array(["a", "b"])[rival], "seed": seed, "language": language.astype(str)}
-    return pl.DataFrame(picks | {"value": values.ravel()})
+    nothing = pl.lit(None, pl.String)
+    return pl.DataFrame(picks | {"value": values.ravel()}).with_columns(
+        model="language", is_fold=False, own_work=False, gap=nothing, scale=nothing
+    )
 
 
 def as_policies(study: pl.DataFrame, shared_model: bool = True) -> float:

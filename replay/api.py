@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 from warehouse.storage.layout import Location
 
 from .frame_source import warehouse_for
-from .options import CurveOptions, Names, Options, RunOptions, spelled_out
+from .options import CompareOptions, CurveOptions, Names, Options, RunOptions, spelled_out
 from .request import Request, listed
 
 if TYPE_CHECKING:
@@ -44,11 +44,13 @@ def pick(*policies: "Spec", each_config: bool = False, **options: Unpack[Options
 
 @spelled_out
 def compare(
-    *policies: "Spec", by: Literal["task", "language"] = "task", **options: Unpack[Options]
+    *policies: "Spec", by: Literal["task", "language"] = "task", **options: Unpack[CompareOptions]
 ) -> "pl.DataFrame":
     """Each policy against the first: one row per task and policy, or per language too with `by="language"`.
 
-    Only runs that both policies scored are paired, and unfinished runs only with `include_unfinished`.
+    Where a difference would mislead, it is empty and `note` says why. `remaining_runs` compares on the runs
+    that are left where some lack a score, and `same_scale` says that scores above and below 1 are alike.
+    Unfinished runs count only with `include_unfinished`.
     The other arguments are those of `pick`.
     """
     from .results import comparisons
@@ -58,7 +60,7 @@ def compare(
 
 
 @spelled_out
-def rank(*policies: "Spec", **options: Unpack[Options]) -> "pl.DataFrame":
+def rank(*policies: "Spec", **options: Unpack[CompareOptions]) -> "pl.DataFrame":
     """Tasks as rival systems, on the languages that they share: one row per policy and task, best first.
 
     `task` lists the systems (default: every task), and differences are from the first.
@@ -79,7 +81,7 @@ def table(
     percent: bool | None = None,
     decimals: int | None = None,
     side_by_side: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[CompareOptions],
 ) -> str:
     """A paper's table, as text: languages by policies with the scores of `compare`, or by systems as `rank`.
 
@@ -148,7 +150,7 @@ def sql(query: str, warehouse: Location = None) -> "pl.DataFrame":
 
 @spelled_out
 def report(
-    *policies: "Spec", output: str | os.PathLike[str] = DEFAULT_OUTPUT, **options: Unpack[Options]
+    *policies: "Spec", output: str | os.PathLike[str] = DEFAULT_OUTPUT, **options: Unpack[CompareOptions]
 ) -> Path:
     """Writes one HTML file that works offline, and returns its path.
 
@@ -168,7 +170,7 @@ def figure(
     seed: int | Literal["all"] | None = None,
     output: str | os.PathLike[str] | None = None,
     width: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[CompareOptions],
 ) -> "Figure":
     """One of the report's figures, as a Plotly figure. All but ranking show one task.
 

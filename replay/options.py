@@ -28,12 +28,21 @@ class RequestOptions(RunOptions, total=False):
     include_unfinished: bool
 
 
+class ComparingOptions(RequestOptions, total=False):
+    remaining_runs: bool
+    same_scale: bool
+
+
 class CurveOptions(ScoreOptions, total=False):
     data: Any  # a frame of Polars or pandas
     data_options: Mapping[str, Any] | None
 
 
 class Options(RequestOptions, CurveOptions, total=False):
+    pass
+
+
+class CompareOptions(Options, ComparingOptions, total=False):
     pass
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
 from warehouse.storage.layout import locate
 
-from .options import RequestOptions
+from .options import ComparingOptions
 
 if TYPE_CHECKING:
     from .policies.specs import Policy, Spec
@@ -26,6 +26,8 @@ class Request:
     select_on: str | None = None  # what policies see
     # Whether unfinished runs count, in comparisons and as development runs. They get picks either way.
     include_unfinished: bool = False
+    remaining_runs: bool = False  # compare on the runs that have scores, although others lack them
+    same_scale: bool = False  # scores above and below 1 are not percentages and fractions
     metric_for: Mapping[str, str] = field(default_factory=dict)  # language -> what stands in for `metric`
     languages: tuple[str, ...] = ()  # those that get picks; none stands for all. Policies see the others too.
     each_config: bool = False  # stop before a config is chosen
@@ -39,7 +41,7 @@ class Request:
 
     @classmethod
     def parse(
-        cls, policies: Iterable["Spec"], *, each_config: bool = False, **options: Unpack[RequestOptions]
+        cls, policies: Iterable["Spec"], *, each_config: bool = False, **options: Unpack[ComparingOptions]
     ) -> "Request":
         """From the arguments as a user writes them."""
         from .policies import specs  # It loads DuckDB, which `import replay` does not.
@@ -48,7 +50,7 @@ class Request:
 
     @classmethod
     def of(
-        cls, policies: tuple["Policy", ...], options: RequestOptions, each_config: bool = False
+        cls, policies: tuple["Policy", ...], options: Mapping[str, Any], each_config: bool = False
     ) -> "Request":
         return cls(
             policies,
@@ -57,6 +59,8 @@ class Request:
             metric=options.get("metric"),
             select_on=options.get("select_on"),
             include_unfinished=options.get("include_unfinished", False),
+            remaining_runs=options.get("remaining_runs", False),
+            same_scale=options.get("same_scale", False),
             metric_for=_by_language(options.get("metric_for") or {}),
             languages=listed(options.get("language")),
             each_config=each_config,

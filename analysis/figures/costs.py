@@ -1,26 +1,36 @@
 """What policies cost: in training, and in dev examples."""
 
 import math
+from typing import Any
 
 import polars as pl
 
+from .. import withholding
 from . import style
 from .measures import counted, epoch_text
 from .results import NothingToShow, TaskResults
 from .style import Figure, Trace
 
+_WITHHELD = {
+    withholding.GAPS: "some runs have no score",
+    withholding.OWN_WORK: "it selected on these scores",
+    withholding.SCALES: "the scales differ",
+}
+
 
 def cost(task: TaskResults, baseline: str) -> Figure:
     """Each policy's mean score against the epochs that it would have trained, beside that of fixed epochs."""
-    measure, summary = task.reported, task.comparisons[baseline].summary
-    rows = summary.drop_nulls([task.score_column, "epochs"])
+    measure, summary, runs = task.reported, task.drawn(baseline), task.runs_compared(baseline)
+    rows = summary.drop_nulls(["value", "epochs"])
     if rows.is_empty():
-        raise NothingToShow("No policy has both a score and a stop.")
-    traces = _fixed_line(task, baseline, summary["runs"][0])
-    sizes = style.nested(_places(rows["epochs"], rows[task.score_column]), 12)
+        raise NothingToShow.because(
+            summary.drop_nulls("withheld")["note"], "No policy has both a score and a stop."
+        )
+    traces = _fixed_line(task, baseline, runs)
+    sizes = style.nested(_places(rows["epochs"], rows["value"]), 12)
     for row, size in zip(rows.iter_rows(named=True), sizes, strict=True):
-        look, score = task.looks[row["policy"]], row[task.score_column]
-        fewer = row["runs"] < summary["runs"][0]
+        look, score = task.looks[row["policy"]], row["value"]
+        fewer = row["runs"] < runs
         caveats = [f"{counted(row['runs'], 'run')} only"] * fewer + ["exhausted"] * (row["exhausted"] > 0)
         marker = {"color": look.colour, "symbol": look.symbol + "-open" * bool(caveats), "size": size}
         traces.append(
@@ -43,8 +53,8 @@ def cost(task: TaskResults, baseline: str) -> Figure:
             }
         )
     absent = [
-        style.not_drawn(task.looks[policy], "not drawn: " + _why_absent(task, policy, runs))
-        for policy, runs in summary.join(rows, on="policy", how="anti").select("policy", "runs").rows()
+        style.not_drawn(task.looks[row["policy"]], "not drawn: " + why_absent(task, row))
+        for row in summary.join(rows, on="policy", how="anti").iter_rows(named=True)
     ]
     return style.figure(
         traces + absent,
@@ -53,7 +63,7 @@ def cost(task: TaskResults, baseline: str) -> Figure:
             f"{task.unit}s trained{' in all configs' * (task.configs > 1)}, mean over languages",
             rangemode="tozero",
         ),
-        yaxis=style.axis(task.mean_title(summary["runs"][0]), **_around(traces, task.higher_is_better)),
+        yaxis=style.axis(task.mean_title(runs), **_around(traces, task.higher_is_better)),
     )
 
 
@@ -64,10 +74,13 @@ def _places(*axes: pl.Series) -> list[int]:
     return [next(at for at, other in enumerate(points) if math.dist(other, point) < 0.02) for point in points]
 
 
-def _why_absent(task: TaskResults, policy: str, runs: int) -> str:
-    if runs:
+def why_absent(task: TaskResults, row: dict[str, Any]) -> str:
+    """For a summary row, in few enough words for a legend."""
+    if row["value"] is not None:
         return "it has no stop"
-    statuses = set(task.picks.filter(pl.col("policy") == policy)["status"]) - {"ok", "exhausted"}
+    if row["runs"]:
+        return _WITHHELD.get(row["withheld"], "it scored fewer runs")
+    statuses = set(task.picks.filter(pl.col("policy") == row["policy"])["status"]) - {"ok", "exhausted"}
     return " or ".join(sorted(statuses)).replace("_", " ") or "no run in common with the baseline"
 
 
@@ -75,7 +88,7 @@ def _fixed_line(task: TaskResults, baseline: str, runs: int) -> list[Trace]:
     """As far as every run goes. Beyond that it would be a mean over other languages."""
     if task.fixed is None:
         return []
-    rows = task.fixed.summaries[baseline].filter(pl.col("runs") == runs)
+    rows = task.fixed.summaries[baseline].filter(pl.col("runs") == runs).drop_nulls("value")
     line = {
         "type": "scatter",
         "mode": "lines",
@@ -105,7 +118,9 @@ def dev_size(task: TaskResults) -> Figure:
     """The score of devset when it sees only so many dev examples, with one standard deviation over draws."""
     if task.dev_sizes is None:
         raise NothingToShow("It needs per-example dev outcomes of finished runs, and accuracy to select on.")
-    measure, points = task.reported, task.dev_sizes.points
+    measure, points = task.reported, task.dev_sizes.points.drop_nulls("value")
+    if points.is_empty():
+        raise NothingToShow.because(task.dev_sizes.points["note"], "No size has a score.")
     sizes, own = points["size"].to_list(), style.looks({"devset": False})["devset"]
     traces: list[Trace] = [
         {
@@ -135,7 +150,10 @@ def dev_size(task: TaskResults) -> Figure:
             ],
         }
     ]
-    references = dict(task.dev_sizes.references.select("policy", "value").rows())
+    others = task.dev_sizes.references.with_columns(
+        pl.when(pl.col("runs") == points["runs"][0]).then("value")
+    )
+    references = dict(others.select("policy", "value").drop_nulls().rows())
     for policy, value in references.items():
         look = task.looks.get(policy, own)
         name = "devset on the whole dev set" if policy == "devset" else look.name
@@ -152,9 +170,8 @@ def dev_size(task: TaskResults) -> Figure:
             }
         )
     traces += [
-        style.not_drawn(look, "not drawn: it scored fewer runs")
-        for policy, look in task.looks.items()
-        if policy not in references and policy not in points["policy"]
+        style.not_drawn(task.looks.get(row["policy"], own), "not drawn: " + why_absent(task, row))
+        for row in others.filter(pl.col("value").is_null()).iter_rows(named=True)
     ]
     return style.figure(
         traces,

@@ -113,7 +113,9 @@ def _kinds_of_flags(rows: pl.DataFrame) -> str:
     kinds = {
         flag.partition(" in ")[0] for flags in (*rows["flags"], *rows["baseline_flags"]) for flag in flags
     }
-    return " or ".join(sorted(kinds - {"exhausted"})) or "different seeds"
+    return " or ".join(sorted(kinds - {"exhausted"})) or (
+        "withheld" if rows["withheld"].count() else "different seeds"
+    )
 
 
 def _names(rows: pl.DataFrame) -> list[str]:

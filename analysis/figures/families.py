@@ -6,6 +6,7 @@ from itertools import cycle
 import polars as pl
 
 from . import style
+from .costs import why_absent
 from .measures import counted, epoch_text
 from .results import NothingToShow, TaskResults
 from .style import Figure, Trace
@@ -33,14 +34,14 @@ def window(task: TaskResults) -> Figure:
     if rows is None:
         raise NothingToShow("Name the combinations to score, as in `devset average:10..50:10`.")
     traces, sizes = _curves(task, rows, "window"), rows.drop_nulls("value")["window"].drop_nulls().to_list()
-    summary = task.comparisons[task.policies[0]].summary
+    summary, runs = task.drawn(task.policies[0]), task.runs_compared(task.policies[0])
     singles = summary.filter(~pl.col("policy").is_in(rows["policy"].implode()))
     for at, row in enumerate(singles.iter_rows(named=True)):
-        look, score = task.looks[row["policy"]], row[task.score_column]
+        look, score = task.looks[row["policy"]], row["value"]
         if score is None or at >= _MOST_LEVELS:
-            traces.append(style.not_drawn(look, "no score" if score is None else "not drawn"))
+            traces.append(style.not_drawn(look, why_absent(task, row) if score is None else "not drawn"))
             continue
-        name = look.name + f" ({counted(row['runs'], 'run')} only)" * (row["runs"] < summary["runs"][0])
+        name = look.name + f" ({counted(row['runs'], 'run')} only)" * (row["runs"] < runs)
         traces.append(
             {
                 "type": "scatter",
@@ -64,9 +65,11 @@ def _searches(task: TaskResults) -> pl.DataFrame:
 
 def _curves(task: TaskResults, rows: pl.DataFrame, across: str) -> list[Trace]:
     """A mean over fewer runs than the first policy has does not compare, so no line joins it."""
-    measure, runs = task.reported, task.comparisons[task.policies[0]].summary["runs"][0]
+    measure, runs = task.reported, task.runs_compared(task.policies[0])
     if rows.drop_nulls(["value", across]).is_empty():
-        raise NothingToShow("None of them has a score on the first policy's runs. `replay pick` says why.")
+        raise NothingToShow.because(
+            rows["note"], "None of them has a score on the first policy's runs. `replay pick` says why."
+        )
     traces = []
     groups = rows.group_by("like", "curve", maintain_order=True)
     for ((like, curve), asked), dash in zip(groups, cycle(style.DASHES), strict=False):
@@ -75,7 +78,7 @@ def _curves(task: TaskResults, rows: pl.DataFrame, across: str) -> list[Trace]:
             traces.append(style.not_drawn(look, "it has no stop" if asked["value"].count() else "no score"))
             continue
         name = look.name if asked.height == 1 else curve + look.name.removeprefix(like)
-        whole, partial = points.filter(runs=runs), points.filter(pl.col("runs") != runs)
+        whole, partial = points.filter(pl.col("runs") >= runs), points.filter(pl.col("runs") < runs)
         caveats = [f"{asked.height - points.height} without a score"] * (points.height < asked.height)
         caveats += ["some exhausted"] * (points["exhausted"].sum() > 0)
         for part, own in ((whole, caveats), (partial, ["fewer runs", *caveats])):
@@ -119,5 +122,5 @@ def _count_axis(title: str, counts: pl.Series) -> dict[str, object]:
 
 
 def _figure(task: TaskResults, traces: list[Trace], across: dict[str, object], kind: str) -> Figure:
-    up = style.axis(task.mean_title(task.comparisons[task.policies[0]].summary["runs"][0], kind))
+    up = style.axis(task.mean_title(task.runs_compared(task.policies[0]), kind))
     return style.figure(traces, height=380, xaxis=across, yaxis=up)

@@ -30,8 +30,10 @@ class Slider:
     @cached_property
     def fixed(self) -> FixedEpochs:
         fixed = required(self.task)
-        if not fixed.summaries[self.baseline]["runs"].sum():
-            raise NothingToShow(f"{self.task.looks[self.baseline].name} scored no run.")
+        own = self.task.comparisons[self.baseline].summary.head(1)
+        if not fixed.differences[self.baseline]["delta"].count():
+            unscored = f"{self.task.looks[self.baseline].name} scored no run."
+            raise NothingToShow.because(own.drop_nulls("withheld")["note"], unscored)
         return fixed
 
     @cached_property
@@ -53,7 +55,7 @@ class Slider:
     def labels(self) -> list[str]:
         task, name = self.task, self.task.looks[self.baseline].name
         return [
-            f"Stop every run at {task.unit}",
+            f"Stop every run at {task.unit}{self._schedule}",
             f"Mean {task.reported.name}",
             f"{name}, same runs",
             f"fixed − {name}",
@@ -62,6 +64,11 @@ class Slider:
             *(_LEFT_OUT[kind][0] for kind in self.left_out),
             *[f"Runs scored at their nearest {task.unit}"] * self.fixed.counts["moved"].cast(bool).any(),
         ]
+
+    @property
+    def _schedule(self) -> str:
+        lengths = " or ".join(f"{length:,}" for length in self.fixed.schedules[:3])
+        return f" (of a schedule of {lengths}{' or more' * (len(self.fixed.schedules) > 3)})" * bool(lengths)
 
     @cached_property
     def left_out(self) -> list[str]:
@@ -87,7 +94,9 @@ class Slider:
                 measure.score(row["value"]),
                 measure.score(row["baseline_score"]),
                 measure.gap(row["delta"]),
-                f"{row['better']:,} / {row['equal']:,} / {row['worse']:,}" if row["runs"] else MISSING,
+                f"{row['better']:,} / {row['equal']:,} / {row['worse']:,}"
+                if row["delta"] is not None
+                else MISSING,
                 f"{row['runs']:,} of {fixed.runs:,}",
                 *(f"{count:,}" for count in counts[index]),
             ]
@@ -109,7 +118,10 @@ class Slider:
         task, fixed, rows = self.task, self.fixed, self.summary
         heights = task.reported.plotted(rows["delta"])
         scored = fixed.runs - fixed.counts.select(pl.sum_horizontal(*_LEFT_OUT)).to_series()
-        complete = set((scored == fixed.runs).arg_true())
+        if not rows["delta"].count():
+            raise NothingToShow.because(rows["note"].reverse(), "No stop has a score.")
+        partly = (scored < fixed.runs) & rows["delta"].is_not_null()
+        complete = set((~partly).arg_true())
         # The dotted line joins the solid one at both ends.
         partial = {at + step for at in range(len(heights)) if at not in complete for step in (-1, 0, 1)}
         baseline = style.text(task.looks[self.baseline].name)
@@ -139,7 +151,8 @@ class Slider:
         marker = {"color": style.INK, "size": 12, "line": {"color": "#ffffff", "width": 2}}
         traces = [
             line("all runs" + f" that {baseline} scored" * fewer, complete, "solid", style.FIXED_COLOUR),
-            line("only the runs with a score there", partial, "dot", style.FIXED_COLOUR),
+            line("only the runs with a score there", partial, "dot", style.FIXED_COLOUR)
+            | {"showlegend": bool(partial)},
             {"type": "scatter", "mode": "markers", "marker": marker, "cliponaxis": False} | here,
             {
                 "type": "scatter",
@@ -160,7 +173,9 @@ class Slider:
             height=320,
             # The page lines its slider up with these margins.
             margin={"l": 80, "r": 12, "t": 12, "b": 40},
-            xaxis=style.axis(f"fixed {task.unit}", anchor="y2", range=[fixed.epochs[0], fixed.epochs[-1]]),
+            xaxis=style.axis(
+                f"fixed {task.unit}{self._schedule}", anchor="y2", range=[fixed.epochs[0], fixed.epochs[-1]]
+            ),
             yaxis=style.difference_axis(self._title("mean "), domain=[0.26, 1], rangemode="tozero"),
             yaxis2=style.axis("runs", domain=[0, 0.17], tickvals=[0, fixed.runs], fixedrange=True),
         )
@@ -186,7 +201,7 @@ class Slider:
             mark = {
                 "type": "scatter",
                 "mode": "markers",
-                "name": f"{name}, and is left out",
+                "name": name,
                 "y": places,
                 "marker": {"symbol": symbol, "size": 7, "color": colour},
                 "hovertemplate": f"%{{hovertext}}<br>{name}<extra></extra>",

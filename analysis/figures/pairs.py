@@ -53,7 +53,8 @@ class Pair:
         """From the policy's largest loss to its largest gain."""
         rows = self.languages.drop_nulls("delta")
         if rows.is_empty():
-            raise NothingToShow(f"No run was scored by both {self.ours.name} and {self.theirs.name}.")
+            unpaired = f"No run was scored by both {self.ours.name} and {self.theirs.name}."
+            raise NothingToShow.because([self.summary["withheld"] and self.summary["note"]], unpaired)
         return rows.sort(pl.col("delta") * self.task.direction, "language")
 
     @property

@@ -4,14 +4,18 @@ from itertools import cycle
 
 import polars as pl
 
+from .. import withholding
 from . import style
-from .results import Ranking
+from .results import NothingToShow, Ranking
 from .style import Figure
 
 
 def ranking(ranked: Ranking) -> Figure:
     measure, policies = ranked.measure, list(ranked.names)
     table = ranked.table.with_columns(score=pl.coalesce("test", "dev"))
+    table = table.with_columns(withholding.beside_others("score"))
+    if not table["score"].count():
+        raise NothingToShow.because(table["note"], "No system has a score.")
     # In the order of the first policy. The prefix keeps a task named devset from taking that policy's look.
     tasks = table["task"].unique(maintain_order=True).to_list()
     looks = style.looks({f"task {task}": False for task in tasks}).values()
@@ -22,7 +26,7 @@ def ranking(ranked: Ranking) -> Figure:
             {
                 "type": "scatter",
                 "mode": "lines+markers" if len(policies) > 1 else "markers",
-                "name": style.text(task),
+                "name": style.text(task) + " (withheld under some)" * rows["score"].has_nulls(),
                 "x": measure.plotted(rows["score"]),
                 "y": [policies.index(policy) for policy in rows["policy"]],
                 "line": {"color": look.colour, "width": 1.5, "dash": dash},
@@ -31,7 +35,7 @@ def ranking(ranked: Ranking) -> Figure:
                 "hovertext": [
                     style.hover(
                         task,
-                        f"rank {rank} under {ranked.names[policy]}",
+                        f"{f'rank {rank}' if rank else 'no rank'} under {ranked.names[policy]}",
                         f"{measure.name}: {measure.score(score)}",
                     )
                     for policy, rank, score in rows.select("policy", "rank", "score").rows()

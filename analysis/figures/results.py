@@ -1,12 +1,13 @@
 """What the report is given. It lays these numbers out, and decides nothing about any policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
+from .. import withholding
 from .measures import Measure
 from .style import Look, text
 
@@ -15,6 +16,12 @@ Item = TypeVar("Item")
 
 class NothingToShow(Exception):
     """A figure cannot be drawn from these results. The message says why."""
+
+    @classmethod
+    def because(cls, notes: Iterable[str | None], otherwise: str) -> Self:
+        """With the first note of the rows that it would have drawn."""
+        note = next(filter(None, notes), None)
+        return cls(f"No comparison: {note}." if note else otherwise)
 
 
 @dataclass(frozen=True)
@@ -37,11 +44,12 @@ class FixedEpochs:
     summaries: Mapping[str, pl.DataFrame]  # baseline -> a summary row per epoch
     differences: Mapping[str, pl.DataFrame]  # baseline -> language, at, delta
     cells: pl.DataFrame  # language, at, regret, runs, those counts, and `evaluated`: a moved run's epoch
+    schedules: list[int]  # the lengths of the falling learning rates that some of these stops cut short
 
 
 @dataclass(frozen=True)
 class DevSizes:
-    """Summary rows, all over the same runs."""
+    """Summary rows."""
 
     draws: int
     points: pl.DataFrame  # devset on each `size`
@@ -68,11 +76,13 @@ class TaskResults:
     own_measures: Mapping[str, tuple[Measure, Measure]]  # language -> selected, reported; where they differ
     mixture: str | None  # says so
     shared_model: bool
+    readings: Mapping[str, str]  # policy -> how its score is to be read, such as within which schedule
     configs: int
     remarks: Sequence[str]  # warnings about how configs were chosen
     dev_only: bool
     higher_is_better: bool
     include_unfinished: bool
+    remaining_runs: bool
     looks: Mapping[str, Look]  # by policy, in the user's order
     picks: pl.DataFrame  # the columns of `replay pick`, and run_id, value and note
     comparisons: Mapping[str, Comparison]  # by baseline: the first few policies
@@ -82,7 +92,7 @@ class TaskResults:
     fixed: FixedEpochs | None = None
     dev_sizes: DevSizes | None = None
     # These two have a row per point: its `policy`, the name of its `curve`, the user's policy that it looks
-    # `like`, the summary's runs, value, epochs and exhausted against the first policy, and its place.
+    # `like`, the summary's runs, value, epochs, exhausted and note against the first policy, and its place.
     searches: pl.DataFrame | None = None  # placed by `trials`
     windows: pl.DataFrame | None = None  # placed by `window`
     sql: str = ""
@@ -112,6 +122,16 @@ class TaskResults:
     @cached_property
     def counted(self) -> pl.DataFrame:
         return self.picks.filter(self.is_counted)
+
+    def drawn(self, baseline: str) -> pl.DataFrame:
+        """The summary rows, with the score that a figure may draw as `value`."""
+        return self.comparisons[baseline].summary.with_columns(
+            value=withholding.beside_others(self.score_column)
+        )
+
+    def runs_compared(self, baseline: str) -> int:
+        """The baseline's, unless it has gaps."""
+        return max(self.comparisons[baseline].summary["runs"])
 
     def mean_title(self, runs: int, kind: str = "mean") -> str:
         """For an axis of means over so many runs. A figure in print has no other place to count them."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from .. import withholding
 from ..figures.curves import Run
 from ..figures.measures import MISSING, Measure, counted, epoch_text, p_text
 from ..figures.pairs import Pair
@@ -20,6 +21,7 @@ _PICK_COLUMNS = (
     "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
     "reason", "finished", "upper_bound", "metric", "select_on", "unit", "config",
 )  # fmt: skip
+_MOST_NOTES = 3
 _CSV_LINE = re.compile(r'(?:[^"\n]+|"[^"]*")*\n')
 
 
@@ -29,15 +31,20 @@ def _summary_rows(task: TaskResults, baseline: str) -> list[list[Cell]]:
         interval = MISSING
         if row["ci_low"] is not None:
             interval = f"{measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}"
-        elif row["runs"] and not row["upper_bound"]:
+        elif row["delta"] is not None and not row["upper_bound"]:
             interval = "too few seeds" if task.shared_model else "too few languages"
         # Over fewer runs, the baseline's mean is not the one in its own row.
-        other_mean = 0 < row["runs"] < table["runs"][0] and f"from {measure.score(row['baseline_score'])}"
+        other_mean = (
+            row["delta"] is not None
+            and row["runs"] < table["runs"][0]
+            and f"from {measure.score(row['baseline_score'])}"
+        )
+        tally = MISSING if row["withheld"] else f"{row['better']:,} / {row['equal']:,} / {row['worse']:,}"
         against = [
             _cell(measure.difference(row["delta"]), row["delta"], note=other_mean),
             _cell(interval, row["ci_low"]),
             _cell(p_text(row["p_value"]), row["p_value"]),
-            _cell(f"{row['better']:,} / {row['equal']:,} / {row['worse']:,}", row["better"]),
+            _cell(tally, row["better"]),
         ]
         score, spread = row[task.score_column], row["draw_sd"]
         rows.append(
@@ -74,9 +81,20 @@ def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
     columns = [_heading("Task", numeric=False), _heading("Policy", numeric=False), *map(_heading, headings)]
     frame = pl.concat([_saved_summary(task, baseline) for task in tasks], how="diagonal_relaxed")
     frame = _without_empty(frame, "draw_sd", "baseline_score", "flags", "dev", "test")
+    notes = [
+        f"{task.name}: " * (not only_task) + note
+        for task in tasks
+        for note in _why_withheld(task.comparisons[baseline].summary)
+    ]
     if only_task:
-        return _table(columns[1:], [row[1:] for row in rows], frame, sortable=len(rows) > 2)
-    return _table(columns, rows, frame)
+        return _table(columns[1:], [row[1:] for row in rows], frame, notes, sortable=len(rows) > 2)
+    return _table(columns, rows, frame, notes)
+
+
+def _why_withheld(rows: pl.DataFrame) -> list[str]:
+    notes = rows.filter(pl.col("withheld") != withholding.BASELINE)["note"].unique(maintain_order=True)
+    more = len(notes) - _MOST_NOTES
+    return [f"{note}." for note in notes[:_MOST_NOTES]] + [f"And {more:,} more such."] * (more > 0)
 
 
 def _saved_summary(task: TaskResults, baseline: str) -> pl.DataFrame:
@@ -101,7 +119,8 @@ def counts(pairs: Sequence[Pair]) -> Table:
     names = {"better": f"{ours} better", "equal": "equal", "worse": f"{theirs} better"}
     rows = []
     for key, name in names.items():
-        rows.append([_cell(name), *(_cell(f"{pair.summary[key]:,}", pair.summary[key]) for pair in pairs)])
+        numbers = [pair.summary[key] for pair in pairs]
+        rows.append([_cell(name), *(_cell(MISSING if one is None else f"{one:,}", one) for one in numbers)])
     return _by_task(pairs, "Languages", rows)
 
 
@@ -130,7 +149,7 @@ def languages(pair: Pair) -> Table:
     alone = task.comparisons[pair.baseline].languages.filter(pl.col("policy") == pair.baseline)
     rows, saved = [], []
     for row, own in zip(frame.iter_rows(named=True), alone.iter_rows(named=True), strict=True):
-        if not row["runs"]:
+        if row["baseline_score"] is None:
             row |= {"baseline_score": own[task.score_column], "baseline_epoch": own["epoch"]}
         spread = row["seed_sd"] is not None and f"± {measure.number(row['seed_sd'])}"
         cells = [
@@ -151,8 +170,9 @@ def languages(pair: Pair) -> Table:
     columns += [_heading(pair.minus + " (points)" * measure.percent)]
     columns += [_heading("McNemar p")] * tested + [_heading("Seeds paired")] * seeds
     notes = [f"Scores are {measure.title}. An asked {task.unit} may lie between evaluations."]
-    notes += ["Both are means over the seeds that both policies scored; ± is the standard deviation."] * seeds
+    notes += ["Both are means over seeds; ± is the standard deviation."] * seeds
     notes += ["McNemar's p is not corrected for the number of languages."] * tested
+    notes += _why_withheld(pl.concat([alone, frame.select(alone.columns)]))
     exact = pl.DataFrame(saved, infer_schema_length=None).drop(["runs"] * (not seeds))
     exact = _without_empty(exact, "metric", "seed_sd", "mcnemar_p", "flags")
     return _table(columns, rows, exact, notes, sortable=True, by_language=True)
@@ -210,19 +230,24 @@ def picks(task: TaskResults, run: Run) -> Table:
 def ranks(ranked: Ranking) -> Table:
     """The rows of `replay rank`."""
     measure, first, rows = ranked.measure, ranked.table["baseline"][0], []
-    score = "test" if ranked.table["test"].count() else "dev"
+    score = "dev" if ranked.table["dev_only"][0] else "test"
     for row in ranked.table.iter_rows(named=True):
-        interval = row["note"] and "too few to say"
+        interval = row["delta"] is not None and "too few to say"
         if row["ci_low"] is not None:
             interval = f"{measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}"
         against = [measure.difference(row["delta"]), interval or MISSING, p_text(row["p_value"])]
-        own = [ranked.names[row["policy"]], row["task"], str(row["rank"]), measure.score(row[score])]
+        own = [
+            ranked.names[row["policy"]],
+            row["task"],
+            str(row["rank"] or MISSING),
+            measure.score(row[score]),
+        ]
         rows.append([*map(_cell, own + (against if row["task"] != first else [""] * 3))])
     minus = f"Minus {first}" + " (points)" * measure.percent
     columns = [_heading("Policy", numeric=False), _heading("System", numeric=False)]
     columns += map(_heading, ("Rank", f"Mean {measure.name}", minus, "95% interval", "p (Holm)"))
     saved = ranked.table["policy", "task", "rank", score, "delta", "ci_low", "ci_high", "p_value"]
-    return _table(columns, rows, saved, [_capital(remark) for remark in ranked.remarks])
+    return _table(columns, rows, saved, [*_why_withheld(ranked.table), *map(_capital, ranked.remarks)])
 
 
 def picks_csv(task: TaskResults) -> str:

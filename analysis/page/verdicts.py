@@ -40,15 +40,18 @@ class Verdict:
 def of_pair(pair: Pair) -> Verdict:
     task, measure, row = pair.task, pair.task.reported, pair.summary
     cautions = _cautions(task, [pair.baseline, pair.policy])
-    if not row["runs"]:
+    if row["delta"] is None:
         alone = [line for policy in (pair.baseline, pair.policy) if (line := _own_score(task, policy))]
+        if row["withheld"] and row["runs"]:
+            lines = [f"{row['note']}.", *alone * (not task.dev_only)]
+            return Verdict(f"{pair.theirs.name} and {pair.ours.name} cannot be compared", lines, [], cautions)
         return Verdict(
             f"No run was scored by both {pair.theirs.name} and {pair.ours.name}", alone, [], cautions
         )
     if row["left_out"]:
         cautions.insert(0, f"{row['left_out']:,} of {counted(task.runs, 'run')} left out.")
     if _is_cut_short(pair):
-        cautions.append("The runs that remain trained long enough, so they are no random sample.")
+        cautions.append("The runs that remain are no random sample.")
     # From the side of the headline's winner, so that the card has one sign for one fact.
     turn = -1 if row["delta"] < 0 else 1
     sides = [(pair.ours, row[task.score_column]), (pair.theirs, row["baseline_score"])]
@@ -78,7 +81,9 @@ def _what_was_tested(pair: Pair) -> str:
 
 def of_policy(task: TaskResults, policy: str) -> Verdict:
     """For a report of one policy."""
-    headline = _own_score(task, policy) or f"{task.looks[policy].name} scored no run."
+    row = task.comparisons[policy].summary.row(0, named=True)
+    unscored = row["note"] if row["runs"] else f"{task.looks[policy].name} scored no run."
+    headline = _own_score(task, policy) or unscored
     return Verdict(
         headline.removesuffix("."),
         ["Name a second policy to compare it with."],
@@ -90,8 +95,8 @@ def of_policy(task: TaskResults, policy: str) -> Verdict:
 def _too_few(pair: Pair) -> str:
     if pair.summary["upper_bound"]:
         return "An upper bound cannot lose, so it is not tested."
-    if pair.task.shared_model:
-        return f"There are {pair.summary['note']}."
+    if pair.task.shared_model or pair.task.picks["model"].n_unique() < len(pair.task.languages):
+        return f"How surely cannot be said: {pair.summary['note']}."
     count = pair.summary["languages"]
     return (
         f"Too few languages to say how surely: an interval or a test takes {statistics.MIN_LANGUAGES}, "
@@ -103,12 +108,12 @@ def _is_clear(pair: Pair) -> bool:
     row = pair.summary
     if row["p_value"] is None:
         return False
-    return row["p_value"] < 1 - statistics.CONFIDENCE and (row["ci_low"] > 0 or row["ci_high"] < 0)
+    return bool(row["p_value"] < 1 - statistics.CONFIDENCE)
 
 
 def _is_cut_short(pair: Pair) -> bool:
-    censored = pair.task.counted.filter(status="censored")["policy"]
-    return pair.baseline in censored or pair.policy in censored
+    """Whether the user has asked for the runs that remain, and some are missing."""
+    return bool(pair.task.remaining_runs and pair.summary["left_out"])
 
 
 def _headline(pair: Pair) -> str:
@@ -120,7 +125,8 @@ def _headline(pair: Pair) -> str:
     winner, loser = (
         (pair.ours, pair.theirs) if row["delta"] * task.direction > 0 else (pair.theirs, pair.ours)
     )
-    verb = "beats" if _is_clear(pair) and not (task.dev_only or _is_cut_short(pair)) else "is ahead of"
+    is_fair = not (_is_cut_short(pair) or task.comparisons[pair.baseline].summary["upper_bound"][0])
+    verb = "beats" if _is_clear(pair) and is_fair else "is ahead of"
     margin = task.reported.gap(abs(row["delta"]), sign="")
     return f"{winner.name} {verb} {loser.name} by {margin}" + " on dev" * task.dev_only + scope
 
@@ -144,7 +150,7 @@ def _own_score(task: TaskResults, policy: str) -> str | None:
     if policy not in task.comparisons:
         return None
     row = task.comparisons[policy].summary.row(0, named=True)
-    if not row["runs"]:
+    if row[task.score_column] is None:
         return None
     score = task.reported.score(row[task.score_column])
     return f"{task.looks[policy].name} scores {score} over {counted(row['runs'], 'run')}."
@@ -160,6 +166,8 @@ def _cautions(task: TaskResults, policies: list[str]) -> list[str]:
         cautions.append(f"{counted(unfinished, 'run')} unfinished; {effect}.")
     for policy in policies:
         own = task.counted.filter(pl.col("policy") == policy)
+        if reading := task.readings.get(policy):
+            cautions.append(f"For {task.looks[policy].name}: {reading}.")
         if moved := own.filter(_MOVED).height:
             cautions.append(
                 f"{counted(moved, 'run')} of {task.looks[policy].name} scored at the nearest {task.unit}, "

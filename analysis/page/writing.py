@@ -100,7 +100,7 @@ class _Views:
         thinned = [*sorted(task.thinned), *differences.thinned(task)]
         if thinned:
             self.found[f"thinned/{at}"] = {"html": _part("thinned", task, thinned)}
-        notes = task.picks.drop_nulls("note").select("policy", "note").unique(maintain_order=True).rows()
+        notes = task.picks.select("policy", "method").drop_nulls().unique(maintain_order=True).rows()
         self.found[f"method/{at}"] = {"html": _part("method", task, notes)}
 
     def _add_baseline(self, b: int, baseline: str) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .. import withholding
 from .numbers import places_for, rounded
 
 FEWER_RUNS, EXHAUSTED, MISSING = "†", "‡", "–"
@@ -52,7 +53,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """`runs` has the runs that count: column, language, seed, value and exhausted.
+    """`runs` has a row a run: column, language, seed, value, exhausted, and what withholding.py reads.
 
     Where the columns are `paired`, each has some or all of the first one's runs.
     """
@@ -71,7 +72,7 @@ class ScoreTable:
     def places(self) -> int:
         if self.decimals is not None:
             return self.decimals
-        return 1 if self.percent else places_for(self.runs["value"].to_list())
+        return 1 if self.percent else places_for(self.runs["value"].drop_nulls().to_list())
 
     @property
     def mixes_metrics(self) -> bool:
@@ -79,7 +80,9 @@ class ScoreTable:
 
     @cached_property
     def body(self) -> list[Row]:
-        scores = _by(_language_means(self.runs), "language", "column")
+        scores = _by(
+            _language_means(withholding.standing(self.runs, "column", ["language"])), "language", "column"
+        )
         return [
             self._row(name, metric, [scores.get((key, column.key)) for column in self.columns], higher)
             for key, name, metric, higher in self.languages
@@ -92,10 +95,11 @@ class ScoreTable:
         if len(directions) > 1 or len(self.languages) == 1:
             return []
         scored = self.runs["language"].n_unique()
-        each = {"Mean" if scored == len(self.languages) else f"Mean of {scored}": self.runs}
+        standing = withholding.standing(self.runs, "column")
+        each = {"Mean" if scored == len(self.languages) else f"Mean of {scored}": standing}
         if self.paired:
-            shared = self.runs.filter(pl.len().over("language", "seed") == self.runs["column"].n_unique())
-            if 0 < shared.height < self.runs.height:
+            shared = standing.filter(pl.len().over("language", "seed") == standing["column"].n_unique())
+            if 0 < shared.height < standing.height:
                 each["Shared mean"] = shared
         rows = []
         for name, runs in each.items():
@@ -136,7 +140,7 @@ class ScoreTable:
     def caption(self, emphasis: str) -> str:
         """`emphasis` names how the format shows the best."""
         cells = [cell for row in self.body + self.means for cell in row.cells]
-        marks, first = "".join(cell.marks for cell in cells), self.columns[0].name
+        marks = "".join(cell.marks for cell in cells)
         sentences = [self.title, *self.method, self._about_seeds(), self._about_means()]
         if any(cell.best for cell in cells):
             sentences.append(f"{emphasis} marks the best of a row, and those equal to it as printed.")
@@ -145,8 +149,14 @@ class ScoreTable:
         if EXHAUSTED in marks:
             sentences.append(f"{EXHAUSTED} A recording ended before the rule fired.")
         if any(cell.number == MISSING for cell in cells):
-            sentences.append(f"A dash means that no run has a score under both that policy and {first}.")
+            sentences.append(self._about_dashes())
         return " ".join(filter(None, sentences))
+
+    def _about_dashes(self) -> str:
+        names = {column.key: column.name for column in self.columns}
+        found = withholding.causes(self.runs.with_columns(pl.col("column").replace(names)), "column")
+        causes = "; ".join(found.unique("withheld", keep="first", maintain_order=True)["cause"])
+        return "A dash stands where there is no score to compare" + f": {causes}" * bool(causes) + "."
 
     def _about_seeds(self) -> str:
         counts = [score.runs for row in self.body for score in row.scores if score]

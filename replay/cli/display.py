@@ -14,10 +14,11 @@ _PICKS = (
 _BY_TASK = (
     "task", "policy", "runs", "dev", "test", "draw_sd", "baseline_score", "delta", "ci_low", "ci_high",
     "p_value", "max_delta", "better", "equal", "worse", "regret", "epochs", "left_out", "exhausted",
+    "withheld",
 )  # fmt: skip
 _BY_LANGUAGE = (
     "task", "language", "policy", "runs", "dev", "test", "seed_sd", "draw_sd", "epoch", "baseline_score",
-    "delta", "gained", "lost", "mcnemar_p", "regret", "left_out", "exhausted",
+    "delta", "gained", "lost", "mcnemar_p", "regret", "left_out", "exhausted", "withheld",
 )  # fmt: skip
 _AGAINST_BASELINE = ("delta", "max_delta", "better", "equal", "worse")
 _ALWAYS_SHOWN = ("task", "policy", "runs", "epoch", "status")
@@ -107,7 +108,7 @@ def _side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
 def _score_cell(pick: dict[str, Any]) -> str:
     score = pick["dev"] if pick["dev_only"] else pick["test"]
     if score is None:
-        return "no score"
+        return "withheld" if pick["runs"] else "no score"
     digits = ".4f" if abs(score) >= 0.001 or score == 0 else ".2e"
     spread = "" if pick["seed_sd"] is None else f" ± {pick['seed_sd']:{digits}}"
     draws = "" if pick["draw_sd"] is None else f", sd of draws {pick['draw_sd']:{digits}}"

@@ -56,6 +56,16 @@ _FLAGS = {
         bool,
         typer.Option("--include-unfinished", help="Let unfinished runs count, also as development runs."),
     ],
+    "remaining_runs": Annotated[
+        bool,
+        typer.Option(
+            "--remaining-runs", help="Where some runs lack a score, compare on those that are left."
+        ),
+    ],
+    "same_scale": Annotated[
+        bool,
+        typer.Option("--same-scale", help="Scores above and below 1 are on one scale, and may be averaged."),
+    ],
 }
 
 

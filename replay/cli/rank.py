@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
-from ..options import RequestOptions
+from ..options import ComparingOptions
 from ..request import Request
 from .options import (
     Format,
@@ -30,7 +30,7 @@ Systems = Annotated[
 def rank(
     policies: Policies,
     format: Format = TableFormat.table,
-    **options: Unpack[RequestOptions],
+    **options: Unpack[ComparingOptions],
 ) -> None:
     """Rank tasks as rival systems under each policy, on the languages that they share.
 
@@ -57,5 +57,6 @@ def _for_reading(table: "pl.DataFrame") -> "pl.DataFrame":
         "ci_low",
         "ci_high",
         "p_value",
+        "withheld",
     )
-    return pl.DataFrame([column for column in shown if column.count()])
+    return pl.DataFrame([column for column in shown if column.count() or column.name == "rank"])

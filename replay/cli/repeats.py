@@ -1,4 +1,4 @@
-"""A warning for an option that takes one value and was given several. Typer keeps the last in silence."""
+"""An option that takes one value and was given several. Typer keeps the last in silence."""
 
 import logging
 from collections import Counter
@@ -6,12 +6,18 @@ from typing import Any
 
 from typer.core import TyperGroup, TyperOption
 
+from warehouse.errors import ReplayError
+
 log = logging.getLogger(__name__)
 
-_ADVICE = {"--metric": " Run the command once for each, or give a language its own with --metric-for."}
+# These decide what the numbers mean. Of any other the last counts, so that an alias can be overruled.
+_REFUSED = {
+    "--metric": "Run the command once for each, or give a language its own with --metric-for.",
+    "--select-on": "Run the command once for each.",
+}
 
 
-class WarnsOfRepeats(TyperGroup):
+class ChecksRepeats(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
         if command is not None:
@@ -21,8 +27,8 @@ class WarnsOfRepeats(TyperGroup):
             for option, times in Counter(given).items():
                 if times > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
                     flag = option.opts[0]
-                    log.warning(
-                        "%s was given %d times, and only the last counts: %s.%s",
-                        flag, times, values[option.name or ""], _ADVICE.get(flag, ""),
-                    )  # fmt: skip
+                    if flag in _REFUSED:
+                        raise ReplayError(f"{flag} takes one value, and was given {times}. {_REFUSED[flag]}")
+                    last = values[option.name or ""]
+                    log.warning("%s was given %d times, and only the last counts: %s.", flag, times, last)
         return name, command, rest

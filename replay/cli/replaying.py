@@ -8,7 +8,7 @@ from typing import Annotated, Unpack
 import typer
 
 from .. import api
-from ..options import RequestOptions
+from ..options import ComparingOptions, RequestOptions
 from ..request import Request
 from .options import Format, TableFormat, Warehouse, with_flags
 from .output import print_table, print_text
@@ -76,9 +76,9 @@ def compare(
     ] = By.task,
     show_sql: ShowSql = False,
     format: Format = TableFormat.table,
-    **options: Unpack[RequestOptions],
+    **options: Unpack[ComparingOptions],
 ) -> None:
-    """Compare each policy with the first, over the runs that both scored.
+    """Compare each policy with the first, run by run.
 
     \b
     Examples:

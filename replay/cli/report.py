@@ -8,7 +8,7 @@ import typer
 from warehouse.errors import ReplayError
 
 from ..api import DEFAULT_OUTPUT, DEFAULT_PAIR
-from ..options import RequestOptions
+from ..options import ComparingOptions
 from ..request import Request
 from .options import with_flags
 
@@ -53,7 +53,7 @@ def report(
             help="Of a .pdf, .svg or .png: column (7.7cm, the default), page (16cm), or such as 3.25in.",
         ),
     ] = None,
-    **options: Unpack[RequestOptions],
+    **options: Unpack[ComparingOptions],
 ) -> None:
     """Write an interactive report: one HTML file that works offline.
 

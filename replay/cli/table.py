@@ -8,7 +8,7 @@ import typer
 from warehouse.errors import ReplayError
 
 from .. import api
-from ..options import RequestOptions
+from ..options import ComparingOptions
 from .options import Format, TableFormat, with_flags
 from .output import print_text
 from .replaying import Policies
@@ -43,7 +43,7 @@ def table(
         int | None, typer.Option(metavar="N", help="The parts of a long LaTeX table that share a page.")
     ] = None,
     format: Format = TableFormat.table,
-    **options: Unpack[RequestOptions],
+    **options: Unpack[ComparingOptions],
 ) -> None:
     """Print a paper's table: a row for each language, a mean, the best in bold, and a caption.
 

@@ -141,6 +141,16 @@ class Study:
         """The metrics in that name, one by one: a + may be part of one, as in chrf++."""
         return sorted({getattr(part, which).metric for part, _ in self.parts()})
 
+    def condition(self, which: Role, tasks: Sequence[str] = ()) -> str:
+        """Chooses that series' rows of `score_values`. `tasks` stand in for the study's own."""
+        in_tasks = f"task IN ({', '.join(map(literal, tasks or [self.task]))})"
+        each = (
+            f"{getattr(part, which).condition} "
+            f"AND run_id IN (SELECT run_id FROM run_index WHERE {in_tasks} AND {among(languages)})"
+            for part, languages in self.parts()
+        )
+        return f"({' OR '.join(each)})"
+
     def with_policies(self, policies: Iterable[Policy]) -> "Study":
         return replace(self, request=replace(self.request, policies=tuple(policies)))
 

@@ -11,12 +11,14 @@ from warehouse.errors import ReplayError
 from ..checkpoints.opening import opened
 from ..engine.frames import legend
 from ..engine.study import Study, for_each
-from ..own import comparison
+from ..own import comparison, withholding
 from ..policies import specs
+from ..policies.specs import Policy
 from ..request import Request
 from ..sql_text import literal
-from . import notices
-from .replayed import Replayed, replay
+from . import evidence, notices
+from .evidence import comparable
+from .replayed import Replayed
 
 
 def compare(request: Request, by: str) -> pl.DataFrame:
@@ -39,7 +41,7 @@ def replay_all(db: duckdb.DuckDBPyConnection, studies: Iterable[Study]) -> list[
 def _replay_with_best(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     [bound] = specs.parse(["oracle"])  # Regret is measured from it.
     asked = {policy.label: policy for policy in study.request.policies}
-    replayed = replay(db, study.with_policies((asked | {bound.label: bound}).values()))
+    replayed = evidence.replay_to_compare(db, study.with_policies((asked | {bound.label: bound}).values()))
     best = replayed.picks.filter(policy=pl.lit(bound.label)).select("language", "seed", oracle="value")
     picks = replayed.picks.filter(pl.col("policy").is_in(list(asked)))
     return replace(
@@ -56,10 +58,32 @@ def summary(replayed: Replayed, labels: Sequence[str] = ()) -> pl.DataFrame:
         comparable(replayed),
         labels,
         study.higher_is_better,
-        shared_model=study.record.shared_model,
+        shared_model=evidence.is_one_model(replayed),
         bounds=_bounds(study),
     )
-    return labelled(table.insert_column(0, pl.lit(study.task).alias("task")), study)
+    table = labelled(table.insert_column(0, pl.lit(study.task).alias("task")), study)
+    return described(table, replayed)
+
+
+def points(
+    db: duckdb.DuckDBPyConnection,
+    replayed: Replayed,
+    more: Iterable[Policy],
+    labels: Sequence[str],
+    alike: Sequence[str] = (),
+) -> pl.DataFrame:
+    """A summary row for each of `labels`, as a figure may draw it. Of `more`, the new ones are replayed.
+
+    A run that any policy of `alike` leaves out, without that being a gap, is left out of every row.
+    """
+    study, picks = replayed.study, comparable(replayed)
+    if new := [policy for policy in more if policy.label not in replayed.labels]:
+        others = comparable(evidence.replay_to_compare(db, study.with_policies(new)))
+        picks = pl.concat([picks, others], how="diagonal_relaxed")
+    left_out = pl.col("policy").is_in(list(alike)) & pl.col("value").is_null() & pl.col("gap").is_null()
+    picks = picks.filter(~left_out.any().over("language", "seed"))
+    table = comparison.summarize(picks, labels, study.higher_is_better, infer=False)
+    return table.with_columns(withholding.beside_others("value"))
 
 
 def by_language(
@@ -74,7 +98,22 @@ def by_language(
             _with_outcomes(db, own, study), labels or replayed.labels, study.higher_is_better
         )
         tables.append(labelled(table.insert_column(0, pl.lit(study.task).alias("task")), study))
-    return pl.concat(tables).sort("language", maintain_order=True)
+    table = pl.concat(tables).sort("language", maintain_order=True)
+    return described(table.select(pl.exclude("note"), "note"), replayed, ["language"])
+
+
+def described(table: pl.DataFrame, replayed: Replayed, within: Sequence[str] = ()) -> pl.DataFrame:
+    """Adds `tune` and `uses_dev`, and to `note` how a row's score is to be read."""
+    keys = [*within, "policy"]
+    about = replayed.picks.group_by(keys).agg(pl.col("tune").first(), pl.col("uses_dev").any())
+    for part in (about, evidence.readings(replayed, within)):
+        table = table.join(part, on=keys, how="left", maintain_order="left")
+    notes = [pl.col("reading"), pl.col("note")]
+    if replayed.study.request.remaining_runs and "left_out" in table.columns:
+        remaining = pl.format("on {} of {} runs", "runs", pl.col("runs") + pl.col("left_out"))
+        notes.insert(0, pl.when(pl.col("left_out") > 0).then(remaining))
+    note = pl.concat_str(notes, separator="; ", ignore_nulls=True).replace("", None)
+    return table.with_columns(note=note).select(pl.exclude("reading", "withheld"), "withheld")
 
 
 def count_configs(db: duckdb.DuckDBPyConnection, task: str) -> int:
@@ -88,32 +127,27 @@ def count_configs(db: duckdb.DuckDBPyConnection, task: str) -> int:
     return int(count)
 
 
-def comparable(replayed: Replayed) -> pl.DataFrame:
-    """The picks, with no `value` where they do not count."""
-    counts = pl.col("finished") | replayed.study.request.include_unfinished
-    return replayed.picks.with_columns(value=pl.when(counts).then("value"))
-
-
 def _with_outcomes(db: duckdb.DuckDBPyConnection, picks: pl.DataFrame, study: Study) -> pl.DataFrame:
     """Adds each pick's per-example outcomes, as text of 0 and 1. They speak only of accuracy."""
     # One checkpoint goes by its epoch, and a combination by its digest.
-    picks = picks.with_columns(model=pl.coalesce("digest", pl.col("epoch").cast(pl.String)))
-    wanted = picks.filter(pl.col("draws").is_null()).select("run_id", "model").drop_nulls().unique()
+    picks = picks.with_columns(scored=pl.coalesce("digest", pl.col("epoch").cast(pl.String)))
+    is_one = pl.col("draws").is_null() & pl.col("other_half").is_null()
+    wanted = picks.filter(is_one).select("run_id", "scored").drop_nulls().unique()
     if not study.reported.is_accuracy or wanted.is_empty():
         return picks.with_columns(outcomes=pl.lit(None, pl.String))
     found = db.sql(
-        f"""SELECT run_id::BIGINT AS run_id, model, correct::VARCHAR AS outcomes
-            FROM (SELECT run_id, epoch::VARCHAR AS model, split, correct FROM outcome_bits
+        f"""SELECT run_id::BIGINT AS run_id, scored, correct::VARCHAR AS outcomes
+            FROM (SELECT run_id, epoch::VARCHAR AS scored, split, correct FROM outcome_bits
                   UNION ALL
                   SELECT run_id, digest, split, correct FROM combination_outcomes)
             SEMI JOIN (
                 SELECT unnest('{wanted["run_id"].to_list()}'::BIGINT[]) AS run_id,
-                       unnest(string_split({literal(",".join(wanted["model"]))}, ',')) AS model
-            ) USING (run_id, model)
+                       unnest(string_split({literal(",".join(wanted["scored"]))}, ',')) AS scored
+            ) USING (run_id, scored)
             WHERE split = {literal(study.reported.split)}"""
     )
-    joined = picks.join(pl.DataFrame(found), on=["run_id", "model"], how="left", maintain_order="left")
-    return joined.with_columns(outcomes=pl.when(pl.col("draws").is_null()).then("outcomes"))
+    joined = picks.join(pl.DataFrame(found), on=["run_id", "scored"], how="left", maintain_order="left")
+    return joined.with_columns(outcomes=pl.when(is_one).then("outcomes"))
 
 
 def _bounds(study: Study) -> list[str]:

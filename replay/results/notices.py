@@ -9,6 +9,7 @@ from warehouse.wording import counted, some
 
 from ..engine.frames import within_schedule
 from ..engine.study import Study
+from ..own import withholding
 from ..policies.headers import Trait
 from .replayed import Replayed
 
@@ -21,8 +22,8 @@ def announce(replayed: Replayed, *, comparing: bool = False) -> None:
     if picks.is_empty():
         log.warning("%s has no main runs, so there is nothing to pick.", task)
     if study.dev_only:
-        flaw = "They flatter a policy that selects on them."
-        _warn(task, f"these are {study.reported} scores, not test scores. {flaw}")
+        flaw = "They flatter a policy that selects on them." * (not comparing)
+        _warn(task, f"these are {study.reported} scores, not test scores. {flaw}".strip())
     _announce_notes(task, picks.with_columns(note="method"))
     _announce_schedules(picks, study)
     for remark in replayed.remarks:
@@ -42,7 +43,6 @@ def announce(replayed: Replayed, *, comparing: bool = False) -> None:
 
     finished = picks.filter("finished")
     _announce_moves(finished, study)
-    announce_mixed_scales(finished, study)
     if comparing and (mixture := mixed_metrics(study)):
         _warn(task, mixture)
     _announce_mixed_selection(replayed)
@@ -63,13 +63,6 @@ def announce(replayed: Replayed, *, comparing: bool = False) -> None:
     if not (censored := finished.filter(status="censored")).is_empty():
         meaning = f"The asked {study.unit} lies past the recording, so there is no score."
         _warn(task, f"censored: {_whose(censored)}. {meaning} {how_to_extend(replayed, censored)}")
-        scored = finished.drop_nulls("value")["policy"].implode()
-        if comparing and (partly := censored.filter(pl.col("policy").is_in(scored))).height:
-            _warn(
-                task,
-                f"for {_some(partly['policy'])}, the runs that remain are no random sample, since they are "
-                "those that trained long enough. Their difference may not hold for the rest.",
-            )
 
 
 def _warn(task: str, message: str) -> None:
@@ -123,19 +116,6 @@ def _announce_mixed_selection(replayed: Replayed) -> None:
         _warn(study.task, f"for {some(averaging, 4)}, dev means over languages mix metrics: {some(metrics)}.")
 
 
-def announce_mixed_scales(picks: pl.DataFrame, study: Study, among: str = "language") -> None:
-    """`among` is the column whose values may differ in scale."""
-    reported = [part.reported for part, _ in study.parts()]
-    if not any(series.is_accuracy or "f1" in series.metric.lower() for series in reported):
-        return
-    best = picks.group_by("task", "language", "seed", maintain_order=True).agg(pl.col("value").max())
-    above, within = best.filter(pl.col("value") > 1), best.filter(pl.col("value").is_between(0, 1, "right"))
-    if above.height and within.height:
-        scales = f"above 1 in {_some(above[among])}, and at most 1 in {_some(within[among])}"
-        risk = "If percentages are mixed with fractions, the means are wrong."
-        _warn(study.task, f"{study.name('reported')} is {scales}. {risk}")
-
-
 def how_to_extend(replayed: Replayed, censored: pl.DataFrame) -> str:
     """The command that trains these runs on, or else what is missing."""
     record, epoch = replayed.study.record, censored.select(pl.col("needs_epoch").max()).item()
@@ -153,17 +133,25 @@ def how_to_extend(replayed: Replayed, censored: pl.DataFrame) -> str:
 
 
 def announce_pairs(summary: pl.DataFrame) -> None:
-    """How many runs each comparison left out, and where there were too few languages or seeds for a test."""
+    """What each comparison withheld or left out, and what its note says."""
     for (task,), rows in summary.group_by("task", maintain_order=True):
-        counts = rows.group_by("policy", maintain_order=True).agg(pl.col("left_out", "runs").sum())
+        announce_withheld(task, rows)
+        given = rows.filter(pl.col("withheld").is_null())
+        counts = given.group_by("policy", maintain_order=True).agg(pl.col("left_out", "runs").sum())
         partial = counts.filter(pl.col("left_out") > 0)
         for (left_out, runs), alike in partial.group_by("left_out", "runs", maintain_order=True):
             whom = _some(alike["policy"])
-            rule = "A run counts if it is finished and both the policy and the baseline scored it."
-            _warn(task, f"{left_out} of {left_out + runs} runs are left out for {whom}. {rule}")
-        if "note" in rows.columns:
+            _warn(task, f"{left_out} of {left_out + runs} runs are left out for {whom}.")
+        if "language" not in rows.columns:
             # A policy without runs has just been named.
-            _announce_notes(task, rows.filter(pl.col("runs") > 0))
+            _announce_notes(task, given.filter(pl.col("runs") > 0))
+
+
+def announce_withheld(task: str, rows: pl.DataFrame) -> None:
+    """One example for each kind of cause. `rows` have `policy`, `withheld` and `note`."""
+    own = rows.filter(pl.col("withheld") != withholding.BASELINE)
+    for _, alike in own.group_by("withheld", maintain_order=True):
+        _warn(task, f"no comparison for {_some(alike['policy'])}: {alike['note'][0]}.")
 
 
 def _count(picks: pl.DataFrame) -> int:

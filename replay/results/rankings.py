@@ -14,12 +14,25 @@ from ..checkpoints.opening import opened
 from ..engine.study import Study, for_each
 from ..own import ranking
 from ..request import Request
-from . import comparisons, notices
-from .replayed import Replayed, replay
+from . import comparisons, evidence, notices
+from .replayed import Replayed
 
 log = logging.getLogger(__name__)
 
 _LEADING = ("policy", "task", "rank", "test", "delta", "ci_low", "ci_high", "p_value")
+_COLUMNS = (
+    "task",
+    "language",
+    "seed",
+    "policy",
+    "value",
+    "status",
+    "gap",
+    "own_work",
+    "scale",
+    "model",
+    "is_fold",
+)
 
 
 class Ranked(NamedTuple):
@@ -37,7 +50,7 @@ def ranked(request: Request) -> Ranked:
     # A task that was named may not drop out: the first is the baseline.
     every = bool(request.tasks)
     with opened(request, every) as (db, found):
-        systems = for_each(found, lambda study: replay(db, study), every)
+        systems = for_each(found, lambda study: evidence.replay_to_compare(db, study), every)
         for system in systems:
             notices.announce(system, comparing=True)
         result = of_systems(db, [system for system in systems if every or system.picks.height])
@@ -54,21 +67,20 @@ def of_systems(db: duckdb.DuckDBPyConnection, systems: Sequence[Replayed]) -> Ra
             f"Ranking takes two tasks or more, one for each system, and there is {'only ' if tasks else ''}"
             f"{some(tasks) or 'none'}. `replay compare` compares policies within a task."
         )
-    picks = pl.concat(
-        comparisons.comparable(system).select("task", "language", "seed", "policy", "value")
-        for system in systems
-    )
+    picks = pl.concat(evidence.comparable(system, as_system=True).select(_COLUMNS) for system in systems)
     kept = ranking.comparable(picks)
     if kept["task"].n_unique() < len(tasks):
         raise ReplayError(_nothing_shared(picks, tasks))
     rivals = [system.study.within(kept["language"].unique().to_list()) for system in systems]
     _require_one_measure(rivals, kept)
-    shared = [study.task for study in rivals if study.record.shared_model]
+    shared = [system.study.task for system in systems if evidence.is_one_model(system)]
     table = ranking.rank(kept, tasks, rivals[0].higher_is_better, shared)
-    notices.announce_mixed_scales(kept, rivals[0], "task")
     configs = {task: comparisons.count_configs(db, task) for task in tasks}
     warnings = [*_left_out(picks, kept), *_unequal_budgets(rivals[0].request, configs), *_other_orders(table)]
     table = comparisons.labelled(table, rivals[0]).drop("select_on", "unit")
+    order = table.select("policy", "task")
+    each = (comparisons.described(table.filter(task=pl.lit(one.study.task)), one) for one in systems)
+    table = order.join(pl.concat(each), on=order.columns, maintain_order="left")
     return Ranked(table.select(*_LEADING, pl.exclude(_LEADING)), rivals[0], warnings, kept)
 
 
@@ -117,10 +129,7 @@ def _left_out(picks: pl.DataFrame, kept: pl.DataFrame) -> Iterator[str]:
     missing = runs.join(kept, on=runs.columns, how="anti", maintain_order="left")
     for (task,), rows in missing.group_by("task", maintain_order=True):
         names = rows.select(pl.format("{} seed {}", "language", "seed")).to_series().to_list()
-        yield (
-            f"{task}: left out under every policy, as unfinished or unscored under one: {some(names, 4)}. "
-            "If those runs failed, the rest flatter the system."
-        )
+        yield f"{task}: left out under every policy, as unfinished or unscored under one: {some(names, 4)}."
 
 
 def _unequal_budgets(request: Request, configs: Mapping[str, int]) -> Iterator[str]:
@@ -143,8 +152,10 @@ def _other_orders(table: pl.DataFrame) -> Iterator[str]:
 
 
 def _announce_notes(table: pl.DataFrame) -> None:
-    for (note,), rows in table.drop_nulls("note").group_by("note", maintain_order=True):
+    is_ranked = pl.col("rank").is_not_null()
+    notices.announce_withheld("rank", table)
+    for (note,), rows in table.filter(is_ranked).drop_nulls("note").group_by("note", maintain_order=True):
         log.info("For %s, %s.", some(rows["task"].unique(maintain_order=True).to_list(), 4), note)
     orders = ranking.orders(table)
-    if len(orders) == 1 and table["policy"].n_unique() > 1:
+    if len(orders) == 1 and table["policy"].n_unique() > 1 and not table["rank"].has_nulls():
         log.info("Every policy gives the same order (best first): %s.", *orders)

@@ -39,22 +39,22 @@ def test_only_runs_that_both_scored_are_paired(root, caplog):
     add_task(
         root, [two_epochs("a", 0.2, 0.3), Run("a", [0.5], [0.9], seed=1), two_epochs("b", math.nan, 0.8)]
     )
-    row = second_row(root)
+    row = second_row(root, remaining_runs=True)
     assert (row["runs"], row["left_out"], row["baseline_score"], row["test"]) == (1, 2, 0.2, 0.3)
     assert "2 of 3 runs are left out for fixed:2" in caplog.text
 
 
 def test_a_row_on_fewer_runs_shows_what_its_difference_is_from(root, cli):
     add_task(root, [two_epochs("a", 0.2, 0.3), Run("a", [0.5], [0.9], seed=1)])
-    result = cli("compare", "fixed:1", "fixed:2", "--format", "markdown")
+    result = cli("compare", "fixed:1", "fixed:2", "--remaining-runs", "--format", "markdown")
     header, _, own, other = ([cell.strip() for cell in row.split("|")] for row in result.out.splitlines())
     at = header.index("baseline_score")
     assert (own[at - 1 : at + 1], other[at - 1 : at + 2]) == (["0.5500", ""], ["0.3000", "0.2000", "0.1000"])
-    assert "for fixed:2, the runs that remain are no random sample" in result.err
-    by_language = cli("compare", "fixed:1", "fixed:2", "--by", "language").out
+    assert "for fixed:2, on 1 of 2 runs" in result.err
+    by_language = cli("compare", "fixed:1", "fixed:2", "--remaining-runs", "--by", "language").out
     assert "fixed:1 has 0.2 on the runs of fixed:2" in by_language
-    whole = cli("compare", "fixed:1", "last")
-    assert "baseline_score" not in whole.out and "random sample" not in whole.err
+    whole = cli("compare", "fixed:1", "oracle", "--remaining-runs")
+    assert "baseline_score" not in whole.out and "of 2 runs" not in whole.err
 
 
 def test_a_warning_about_several_policies_counts_each(root, caplog):
@@ -72,7 +72,7 @@ def test_last_says_when_the_dev_set_ended_the_runs(root, cli, extend):
 def test_a_policy_that_scores_nothing_still_has_its_row(root, cli):
     add_task(root, [two_epochs("a", 0.2, 0.3)])
     rows = cli("compare", "fixed:9", "devset", "--format", "json").json()
-    assert [(row["runs"], row["test"], row["delta"]) for row in rows] == [(0, None, None)] * 2
+    assert [(row["runs"], row["test"], row["delta"]) for row in rows] == [(0, None, None), (1, 0.2, None)]
     assert "no score" in cli("compare", "fixed:9", "devset", "--by", "language").out
 
 

@@ -44,8 +44,23 @@ def require_libraries(name):
 def assert_released_answer(cli, name):
     found, released = questions.QUESTIONS[name](cli), ANSWERS[name]
     if name.startswith("compare"):
+        found, released = without_own_work(found, released)
         found, released = without_changed_statistics(found), without_changed_statistics(released)
     assert_holds(found, released, name)
+
+
+def without_own_work(found, released):
+    """`stepping` has dev scores only, on which devset selects. It keeps its score, but has no difference."""
+    names = [name for name, _ in found["columns"]]
+    for ours, theirs in zip(found["rows"], released["rows"], strict=True):
+        if ours[0] == "stepping":
+            assert ours[names.index("delta")] is None
+            if ours[1] == "devset":
+                assert_holds(ours[: names.index("delta")], theirs[: names.index("delta")])
+    return (
+        table | {"rows": [row for row in table["rows"] if row[0] != "stepping"]}
+        for table in (found, released)
+    )
 
 
 def without_changed_statistics(table):

@@ -70,11 +70,12 @@ def test_listed_languages_may_lie_in_different_tasks(stored, cli):
         assert "no language 'z'" in cli(*command, *options, "--language", "z", ok=False).err
 
 
-def test_a_repeated_single_option_is_warned_of(stored, cli):
-    twice = ["--metric", "loss", "--metric=accuracy", "--select-on", "x", "--select-on", "accuracy"]
-    err = cli("pick", "last", "--task", "u", "--task", "t", "-w", stored, *twice).err
-    assert "--metric was given 2 times, and only the last counts: accuracy." in err
-    assert "--select-on was given 2 times" in err
+def test_a_repeated_single_option_is_refused_or_warned_of(stored, cli):
+    for flag in ("--metric", "--select-on"):
+        refused = cli("pick", "last", "-w", stored, flag, "loss", f"{flag}=accuracy", ok=False)
+        assert f"{flag} takes one value, and was given 2" in refused.err
+    err = cli("pick", "last", "--task", "u", "--task", "t", "-w", "elsewhere", "-w", stored).err
+    assert "--warehouse was given 2 times, and only the last counts" in err
     assert "--task was" not in err
 
 

@@ -21,6 +21,7 @@ from warehouse.storage.journals import task_log
 from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
 
+from ..data import overlaps
 from ..data.datasets import find_languages, load_dataset
 from ..examples import Dataset
 from ..spec import TaskSpec
@@ -108,6 +109,7 @@ def make_plan(request: Request, stored: Stored) -> Plan:
     ]
     needed = {*targets, *_known(unfinished, available, "--dev-languages", request.data_dir)}
     datasets = {name: load_dataset(spec, request.data_dir, name) for name in sorted(needed)}
+    overlaps.check(spec, request.data_dir, datasets)
     _announce_limits(datasets)
     task = TaskRecord(
         task=spec.name,

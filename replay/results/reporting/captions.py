@@ -11,6 +11,7 @@ from warehouse.wording import counted, some
 from ...engine.study import Study
 from ...policies.headers import TASK_VALUES, Trait, built_in
 from ...policies.specs import Policy
+from .. import evidence
 from ..replayed import Replayed
 
 
@@ -51,7 +52,7 @@ def method(
     studies = [system.study for system in systems]
     unit = " or ".join(sorted({study.unit for study in studies}))
     if studies[0].dev_only:
-        yield "These are not test scores, and flatter a policy that selects on them."
+        yield "These are not test scores."
     deeds: dict[str, list[str]] = {}
     for name, policy in named.items():
         deeds.setdefault(_deed(policy, unit), []).append(name)
@@ -115,7 +116,11 @@ def _way(policy: Policy) -> str:
 def _notes(systems: Sequence[Replayed], named: Mapping[str, Policy]) -> Iterator[str]:
     """What policies say of their own method."""
     names = {policy.label: name for name, policy in named.items()}
-    notes = pl.concat(system.picks.select("policy", pl.col("note").cast(pl.String)) for system in systems)
+    notes = pl.concat(
+        part.select("policy", note=pl.col(column).cast(pl.String))
+        for system in systems
+        for part, column in ((system.picks, "method"), (evidence.readings(system), "reading"))
+    )
     notes = notes.drop_nulls().filter(pl.col("policy").is_in(list(names))).unique(maintain_order=True)
     for (note,), rows in notes.group_by("note", maintain_order=True):
         yield f"For {some([names[label] for label in rows['policy']], 4)}, {note}."

@@ -3,10 +3,11 @@
 import duckdb
 import polars as pl
 
-from ...own import comparison, report
+from ...own import report
 from ...policies import specs
 from ...sql_text import literal
-from ..replayed import Replayed, replay
+from .. import comparisons
+from ..replayed import Replayed
 
 SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
 MAX_SIZES = 4
@@ -40,16 +41,8 @@ def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed, thinned: list[str]
 
     drawn = [f"devset:size={size},draws={draws}" for size in sizes]
     labels = list(dict.fromkeys([*drawn, "devset", *replayed.labels]))
-    picks = replayed.counted
-    if new := [label for label in labels if label not in replayed.labels]:
-        more = replay(db, study.with_policies(specs.parse(new)))
-        picks = pl.concat([picks, more.counted], how="diagonal_relaxed")
-    # A run that one size leaves without a score would move that point alone.
-    scored = pl.col("policy").is_in(drawn) & pl.col("value").is_not_null()
-    picks = picks.filter(scored.sum().over("language", "seed") == len(drawn))
-    summary = comparison.summarize(picks, labels, study.higher_is_better, infer=False)
-    runs = summary["runs"][0]
-    if not runs:
-        return None
+    summary = comparisons.points(db, replayed, specs.parse([*drawn, "devset"]), labels, alike=drawn)
     points = summary.head(len(sizes)).with_columns(size=pl.Series(sizes))
-    return report.DevSizes(draws, points, summary.slice(len(sizes)).filter(runs=runs))
+    if not points["runs"].sum():
+        return None
+    return report.DevSizes(draws, points, summary.slice(len(sizes)))

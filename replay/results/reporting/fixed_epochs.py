@@ -5,11 +5,11 @@ import polars as pl
 
 from ...engine.compiler import TOO_EARLY
 from ...engine.study import NotInTask
-from ...own import comparison, report
+from ...own import comparison, report, withholding
 from ...policies import specs
 from ...sql_text import literal
-from ..replayed import Replayed, replay
-from . import series
+from .. import evidence
+from ..replayed import Replayed
 
 MAX_EPOCHS = 1500
 MIN_EPOCHS = 10
@@ -32,7 +32,7 @@ def gather(
     db: duckdb.DuckDBPyConnection, replayed: Replayed, task: report.TaskResults
 ) -> report.FixedEpochs | None:
     """`replayed` has the oracle's scores. Adds to `task.thinned` what it leaves out."""
-    counted = replayed.counted
+    counted = evidence.comparable(replayed).filter(task.is_counted)
     runs = counted.select("language", "seed", "oracle").unique()
     # In a search, every config is replayed at every epoch.
     run_ids = _every_config(db, replayed).join(runs, on=["language", "seed"], how="semi")["run_id"].to_list()
@@ -43,7 +43,7 @@ def gather(
     stops = replayed.study.with_policies(specs.parse(f"fixed:{epoch}" for epoch in epochs))
     try:
         # A policy that trains one config may be finished where a stop, which chooses among all, is not.
-        stopped = replay(db, stops).counted
+        stopped = evidence.comparable(evidence.replay_to_compare(db, stops)).filter(task.is_counted)
     except NotInTask:  # A search without dev scores to choose by.
         return None
     runs = runs.join(stopped, on=["language", "seed"], how="semi")
@@ -57,6 +57,7 @@ def gather(
     picks = (
         stopped.select(
             "language", "seed", "run_id", "asked_epoch", "epoch", "status", "reason", "value", "trained",
+            "gap", "own_work", "scale", "model",
             at=pl.col("policy").str.strip_prefix("fixed:").cast(pl.Int64),
         )
         .join(runs, on=["language", "seed"])
@@ -77,22 +78,28 @@ def gather(
         both = pl.concat([counted.filter(policy=pl.lit(baseline)), picks], how="diagonal_relaxed")
         compared = [baseline, *labels["policy"]]
         summary = comparison.summarize(both, compared, task.higher_is_better, infer=False)
+        summary = summary.with_columns(withholding.beside_others("value"))
         summaries[baseline] = labels.join(summary, on="policy", maintain_order="left")
         means = comparison.language_means(both.filter(is_shown), compared, task.higher_is_better)
         differences[baseline] = means.join(labels, on="policy").select("language", "at", "delta")
 
+    regret = (pl.col("oracle") - pl.col("value")) * (1 if task.higher_is_better else -1)
+    standing = withholding.standing(picks.filter(is_shown), "policy", ["language"])
     cells = (
         picks.filter(is_shown)
         .group_by("language", "at")
         .agg(
-            regret=((pl.col("oracle") - pl.col("value")) * (1 if task.higher_is_better else -1)).mean(),
             runs=pl.len(),
             evaluated=pl.when(_MOVED).then("epoch").min(),
             **_COUNTS,
         )
+        .join(
+            standing.group_by("language", "at").agg(regret=regret.mean()), on=["language", "at"], how="left"
+        )
     )
     counts = picks.group_by("at").agg(**_COUNTS).sort("at")
-    return report.FixedEpochs(epochs, runs.height, counts, summaries, differences, cells)
+    schedules = stopped["schedule"].drop_nulls().unique().sort().to_list()
+    return report.FixedEpochs(epochs, runs.height, counts, summaries, differences, cells, schedules)
 
 
 def _every_config(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame:
@@ -103,7 +110,7 @@ def _every_config(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataF
 def _recorded_epochs(db: duckdb.DuckDBPyConnection, replayed: Replayed, run_ids: list[int]) -> list[int]:
     rows = db.execute(
         f"""SELECT DISTINCT epoch FROM score_values
-            WHERE {series.condition(replayed.study, "reported")} AND epoch >= 0
+            WHERE {replayed.study.condition("reported")} AND epoch >= 0
               AND run_id IN (SELECT unnest('{run_ids}'::BIGINT[]))
             ORDER BY epoch"""
     )

@@ -72,7 +72,10 @@ def figure(
         raise ReplayError("A width goes with an output that ends in .pdf, .svg or .png.")
     inches = _inches(width or "column")
     if name == report.RANKING:
-        drawn = report.standalone_ranking(systems.of_request(request))
+        try:
+            drawn = report.standalone_ranking(systems.of_request(request))
+        except report.NothingToShow as reason:
+            raise ReplayError(f"Cannot draw {name}. {reason}") from None
     else:
         drawn = _of_one_task(request, name, seed)
     if path is not None and is_static:
@@ -98,6 +101,8 @@ def _of_one_task(request: Request, name: str, seed: Seed) -> dict[str, Any]:
         # Curves leave no run out, and take no mean over languages.
         notices.announce(replayed, comparing=name != "curves")
         task = Gatherer(db, replayed).for_figure(report.FIGURES[name].needs, seed)
+    if name != "curves":
+        notices.announce_withheld(task.name, task.comparisons[task.policies[0]].summary)
     for note in task.thinned:
         log.info("%s: %s", task.name, note)
     try:

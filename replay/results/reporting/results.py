@@ -14,7 +14,7 @@ from warehouse.wording import some
 
 from ...engine.picks import show_sql
 from ...own import report
-from .. import comparisons, notices
+from .. import comparisons, evidence, notices
 from ..replayed import Replayed
 from . import dev_sizes, fixed_epochs, searches, series, windows
 
@@ -57,7 +57,7 @@ class Gatherer:
             curves=self._curves(self._runs_to_draw(task)),
             fixed=fixed_epochs.gather(self.db, self.replayed, task),
             searches=searches.gather(self.db, self.replayed, task, limited=True),
-            windows=windows.gather(self.replayed),
+            windows=windows.gather(self.db, self.replayed),
             sql=show_sql(self.db, [self.study]),
         )
 
@@ -68,7 +68,7 @@ class Gatherer:
             "fixed": lambda: fixed_epochs.gather(self.db, self.replayed, task),
             "dev_sizes": lambda: self.dev_sizes(self.db),
             "searches": lambda: searches.gather(self.db, self.replayed, task, limited=False),
-            "windows": lambda: windows.gather(self.replayed),
+            "windows": lambda: windows.gather(self.db, self.replayed),
         }
         return task if needs is None else replace(task, **{needs: parts[needs]()})
 
@@ -84,12 +84,14 @@ class Gatherer:
             selected=series.measure(self.db, study, "selected"),
             own_measures=self._own_measures(),
             mixture=notices.mixed_metrics(study),
-            shared_model=study.record.shared_model,
+            shared_model=evidence.is_one_model(self.replayed),
+            readings=dict(evidence.readings(self.replayed).rows()),
             configs=comparisons.count_configs(self.db, study.task),
             remarks=self.replayed.remarks,
             dev_only=study.dev_only,
             higher_is_better=study.higher_is_better,
             include_unfinished=study.request.include_unfinished,
+            remaining_runs=study.request.remaining_runs,
             looks=report.looks({policy.label: policy.file.upper_bound for policy in study.request.policies}),
             picks=self.replayed.picks,
             comparisons={baseline: self._against(baseline) for baseline in baselines},
@@ -174,7 +176,7 @@ class Gatherer:
         runs = runs.join(chosen, on=keys, how="left", maintain_order="left_right")
         run_ids = runs["run_id"].drop_nulls().to_list()
         wanted = f"FROM score_values WHERE run_id IN (SELECT unnest({run_ids}::BIGINT[]))"
-        selected, reported = (series.condition(self.study, which) for which in ("selected", "reported"))
+        selected, reported = (self.study.condition(which) for which in ("selected", "reported"))
         points = pl.DataFrame(
             self.db.sql(
                 f"""SELECT run_id::BIGINT AS run_id, epoch, selected, reported

@@ -13,12 +13,12 @@ from warehouse.wording import counted, some
 
 from ...checkpoints.opening import opened
 from ...engine.study import NotInTask, for_each
-from ...own import tables
+from ...own import tables, withholding
 from ...policies.specs import Policy
 from ...request import Request
 from ...sql_text import literal
-from .. import comparisons, notices, rankings
-from ..replayed import Replayed, replay
+from .. import evidence, notices, rankings
+from ..replayed import Replayed
 from . import captions
 from .shares import is_share
 
@@ -55,7 +55,7 @@ def table(request: Request, by: str, look: Look) -> str:
         raise ReplayError(f"`by` is 'policy' or 'system', not {by!r}.")
     every = by == "system" and bool(request.tasks)
     with opened(request, every) as (db, found):
-        replayed = for_each(found, lambda study: replay(db, study), every)
+        replayed = for_each(found, lambda study: evidence.replay_to_compare(db, study), every)
         for one in replayed:
             notices.announce(one, comparing=True)
         replayed = [one for one in replayed if every or one.picks.height]
@@ -71,9 +71,12 @@ def table(request: Request, by: str, look: Look) -> str:
 
 def _of_policies(db: duckdb.DuckDBPyConnection, one: Replayed, look: Look) -> "tables.ScoreTable":
     study, named = one.study, _named(one.study.request.policies, look)
-    scored = comparisons.comparable(one).drop_nulls("value")
+    scored = evidence.comparable(one).filter(pl.col("value").is_not_null() | pl.col("gap").is_not_null())
+    if len(named) == 1:
+        scored = scored.with_columns(own_work=False)  # Alone, it is compared with nothing.
+    notices.announce_withheld(study.task, withholding.causes(scored, "policy"))
     baseline, first = scored.filter(pl.col("policy") == one.labels[0]), next(iter(named))
-    if baseline.is_empty():
+    if not baseline["value"].count():
         raise NotInTask(f"{study.task} has no score under {one.labels[0]}, which the others are paired with.")
     remarks = []
     if left_out := (total := one.picks.n_unique(_RUN)) - baseline.height:
@@ -95,9 +98,10 @@ def _of_systems(
     ranked = rankings.of_systems(db, systems)
     for warning in ranked.warnings:
         log.warning("%s", warning)
+    notices.announce_withheld("rank", ranked.table)
     keys = ["task", *_RUN]
-    everything = pl.concat(system.picks.select(*keys, "policy", "value", "status") for system in systems)
-    kept, languages = everything.join(ranked.kept, on=keys, how="semi"), ranked.kept["language"].unique()
+    everything = pl.concat(system.picks.select(keys) for system in systems)
+    kept, languages = ranked.kept, ranked.kept["language"].unique()
     remarks = []
     if lost := sorted(set(everything["language"]) - set(languages)):
         remarks.append(f"Left out, as not every system has a score: {some(list(map(look.name, lost)))}.")
@@ -136,13 +140,18 @@ def _table(
         rows.append(tables.Language(language, look.name(language), str(own.reported), own.higher_is_better))
     method = [*captions.method(systems, named, configs), *remarks]
     title = captions.title(studies[0], subject, percent)
-    return tables.ScoreTable(
+    made = tables.ScoreTable(
         labels, runs, columns, rows, len(systems) == 1, percent, look.decimals, title, method
     )
+    if not any(score for row in made.body for score in row.scores):
+        raise ReplayError(f"The table would be empty: {withholding.causes(runs, 'column')['note'][0]}.")
+    return made
 
 
 def _runs(picks: pl.DataFrame, column: str) -> pl.DataFrame:
-    return picks.select(*_RUN, "value", column=column, exhausted=pl.col("status") == "exhausted")
+    return picks.select(
+        *_RUN, "value", "gap", "own_work", "scale", column=column, exhausted=pl.col("status") == "exhausted"
+    )
 
 
 def _search_sizes(db: duckdb.DuckDBPyConnection, task: str, languages: pl.Series) -> tuple[int, int]:

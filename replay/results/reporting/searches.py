@@ -7,10 +7,11 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from ...own import comparison, report
+from ...own import report
 from ...policies.headers import Trait
 from ...policies.specs import Policy
-from ..replayed import Replayed, replay
+from .. import comparisons
+from ..replayed import Replayed
 
 MAX_CURVES = 4
 MAX_SIZES = 12
@@ -50,14 +51,12 @@ def gather(
         for policy in policies
         if not _takes_trials(policy)
     ]
-    picks = replayed.counted
-    if new := [policy for label, policy in tried.items() if label not in replayed.labels]:
-        more = replay(db, replayed.study.with_policies(new))
-        picks = pl.concat([picks, more.counted], how="diagonal_relaxed")
     labels = list(dict.fromkeys([replayed.labels[0], *(label for label, *_ in points)]))
-    summary = comparison.summarize(picks, labels, task.higher_is_better, infer=False)
+    summary = comparisons.points(db, replayed, tried.values(), labels)
     return pl.DataFrame(points, schema=["policy", "like", "curve", "trials"], orient="row").join(
-        summary.select("policy", "runs", "value", "epochs", "exhausted"), on="policy", maintain_order="left"
+        summary.select("policy", "runs", "value", "epochs", "exhausted", "note"),
+        on="policy",
+        maintain_order="left",
     )
 
 

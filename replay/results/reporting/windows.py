@@ -5,19 +5,19 @@ Scoring a combined model can take minutes, so only those that the user named are
 
 import re
 
+import duckdb
 import polars as pl
 
-from ...own import comparison
 from ...policies.specs import Policy
 from .. import comparisons
 from ..replayed import Replayed
 
 
-def gather(replayed: Replayed) -> pl.DataFrame | None:
+def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame | None:
     study = replayed.study
     if not study.request.combines:
         return None
-    picks = comparisons.comparable(replayed)
+    picks = replayed.counted
     members = dict(
         picks.drop_nulls("value").group_by("policy").agg(pl.col("members").list.len().mean()).rows()
     )
@@ -29,9 +29,11 @@ def gather(replayed: Replayed) -> pl.DataFrame | None:
         if (family := families.get(policy.label))
     ]
     schema = dict.fromkeys(("policy", "like", "curve"), pl.String) | {"window": pl.Float64}
-    summary = comparison.summarize(picks, replayed.labels, study.higher_is_better, infer=False)
+    summary = comparisons.points(db, replayed, [], replayed.labels)
     return pl.DataFrame(rows, schema=schema, orient="row").join(
-        summary.select("policy", "runs", "value", "epochs", "exhausted"), on="policy", maintain_order="left"
+        summary.select("policy", "runs", "value", "epochs", "exhausted", "note"),
+        on="policy",
+        maintain_order="left",
     )
 
 

@@ -61,7 +61,15 @@ def test_lower_can_be_better(systems, caplog):
 
 def test_only_what_every_system_scored_under_every_policy_counts(systems, cli):
     result = cli(
-        "rank", "devset", "last", "-w", systems, "--task", "gaps", "--task", "base", "--format", "json"
+        "rank",
+        "devset",
+        "last",
+        "-w",
+        systems,
+        "--task=gaps",
+        "--task=base",
+        "--remaining-runs",
+        "--format=json",
     )
     rows = result.json()
     assert [row["test"] for row in rows] == pytest.approx([0.705, 0.505, 0.7, 0.3])
@@ -83,10 +91,9 @@ def test_a_larger_search_is_an_advantage_that_trials_takes_away(systems, caplog)
 
 
 def test_the_table_for_reading(systems, cli):
-    result = cli("rank", "oracle", "-w", systems, "--task", "base", "--task", "percent")
+    result = cli("rank", "oracle", "-w", systems, "--task", "base", "--task", "percent", "--same-scale")
     assert result.out.split()[:6] == ["policy", "task", "rank", "test", "accuracy", "delta"]
     assert "oracle (upper bound)" in result.out
-    assert "above 1 in percent, and at most 1 in base" in result.err
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,11 @@ def test_every_slider_stop_equals_compare(written, study):
     assert stops[0]["readout"][5:8] == ["1 of 3", "0", "2"]
     fixed = [f"fixed:{stop['epoch']}" for stop in stops]
     expected = replay.compare("devlang", *fixed, warehouse=study, task="b").slice(1)
-    assert expected["runs"].n_unique() == 3
+    assert expected["runs"].n_unique() == 3 and expected["delta"].count()
     for stop, row in zip(stops, expected.iter_rows(named=True), strict=True):
+        if row["delta"] is None:
+            assert stop["readout"][1:6] == ["–"] * 4 + [f"{row['runs']} of 3"]
+            continue
         shown = [number(text) for text in stop["readout"][1:4]]
         assert shown == pytest.approx([row["test"], row["baseline_score"], row["delta"]], abs=0.000501)
         assert stop["readout"][4:6] == [
@@ -53,7 +56,12 @@ def test_lower_is_better_turns_the_verdict_and_the_colours(root, tmp_path):
 def test_a_verdict_on_the_runs_that_lasted_claims_no_more(root, tmp_path):
     runs = [Run(f"l{at}", peak(2, 9), ramp(9)) for at in range(7)] + [Run("short", peak(2, 5), ramp(5))]
     page = replay.report(
-        "devset", "fixed:5", "fixed:9", warehouse=add_task(root, runs), output=tmp_path / "r.html"
+        "devset",
+        "fixed:5",
+        "fixed:9",
+        remaining_runs=True,
+        warehouse=add_task(root, runs),
+        output=tmp_path / "r.html",
     )
     whole, censored = (views(page)[f"verdict/0/0/{policy}"]["html"] for policy in (1, 2))
     assert "fixed:5 beats devset by 0.30 points<" in whole and "no random sample" not in whole
@@ -63,7 +71,9 @@ def test_a_verdict_on_the_runs_that_lasted_claims_no_more(root, tmp_path):
 
 def test_figure_one_pairs_the_same_seeds(root):
     runs = [Run("a", peak(2, 9), ramp(9)), Run("a", peak(4, 5), ramp(5), seed=1)]
-    [points] = replay.figure("epochs", "devset", "fixed:7", warehouse=add_task(root, runs)).data
+    [points] = replay.figure(
+        "epochs", "devset", "fixed:7", remaining_runs=True, warehouse=add_task(root, runs)
+    ).data
     assert (points.x, points.y) == ((5,), (0.5,))
 
 
@@ -93,6 +103,7 @@ def test_dev_sizes_mark_exhausted_draws(root):
 def test_costs_equal_compare(written, study):
     _, *points = views(written)["cost/0/0"]["figure"]["data"]
     expected = replay.compare(*POLICIES, warehouse=study, task=TASK)
+    expected = expected.sort(expected["test"].is_null(), maintain_order=True)  # Those not drawn come last.
     assert [point["x"][0] for point in points] == pytest.approx(list(expected["epochs"]))
     assert [point["y"][0] for point in points] == pytest.approx(list(100 * expected["test"]))
 
@@ -258,9 +269,10 @@ def test_only_the_runs_behind_a_number_mark_it_as_exhausted(root, tmp_path):
         Run("x", peak(2, 2), ramp(2), seed=1, status="running"),
         Run("x", ramp(3), ramp(3), seed=2),
     ]
-    page = replay.report("fixed:4", "patience:1", warehouse=add_task(root, runs), output=tmp_path / "r.html")
+    asked = {"warehouse": add_task(root, runs), "remaining_runs": True}
+    page = replay.report("fixed:4", "patience:1", output=tmp_path / "r.html", **asked)
     found = views(page)
-    assert replay.compare("fixed:4", "patience:1", warehouse=root)["runs", "exhausted"].row(1) == (1, 0)
+    assert replay.compare("fixed:4", "patience:1", **asked)["runs", "exhausted"].row(1) == (1, 0)
     for name in ("differences", "epochs"):
         for pair in ("0/1", "1/0"):
             [trace] = found[f"{name}/0/{pair}"]["figure"]["data"]
@@ -277,6 +289,7 @@ def test_an_unfinished_run_that_counts_and_is_censored_allows_no_win(root, tmp_p
     runs = [Run(f"l{at}", peak(2, 9), ramp(9)) for at in range(7)]
     add_task(root, [*runs, Run("short", peak(2, 5), ramp(5), status="running")])
     asked = {"warehouse": root, "output": tmp_path / "r.html", "include_unfinished": True}
+    asked["remaining_runs"] = True
     assert (
         "fixed:9 is ahead of" in views(replay.report("devset", "fixed:9", **asked))["verdict/0/0/1"]["html"]
     )

@@ -40,7 +40,9 @@ def markdown(stored, *policies, **options):
 
 
 def test_only_comparable_usable_scores_are_bold(stored):
-    rows, caption = markdown(stored, "devset", "fixed:2", "fixed:3", "oracle", task="ours")
+    rows, caption = markdown(
+        stored, "devset", "fixed:2", "fixed:3", "oracle", task="ours", remaining_runs=True
+    )
     assert rows == {
         "Language": ["DevSet", "Fixed (2)", "Fixed (3)", "Oracle"],
         "a": ["**76.4** ± 0.6", "71.0 ± 1.4", "99.0†", "87.9 ± 15.7"],
@@ -61,7 +63,7 @@ def test_only_comparable_usable_scores_are_bold(stored):
 
 
 def test_csv_has_the_numbers_of_compare(stored):
-    asked = {"task": "ours", "warehouse": stored}
+    asked = {"task": "ours", "warehouse": stored, "remaining_runs": True}
     table = pl.read_csv(io.StringIO(replay.table("devset", "fixed:3", format="csv", **asked)))
     languages = replay.compare("devset", "fixed:3", by="language", **asked)
     means = replay.compare("devset", "fixed:3", **asked)
@@ -100,8 +102,8 @@ def test_opposite_metrics_have_no_mean(stored):
 
 
 def test_dev_scores_and_rules_that_never_fired_are_owned_up_to(stored):
-    rows, caption = markdown(stored, "devset", "patience:5", task="theirs", metric="dev/accuracy")
-    assert rows["Mean"] == ["**90.0**", "**90.0**‡"]
+    rows, caption = markdown(stored, "patience:5", task="theirs", metric="dev/accuracy")
+    assert rows["Mean"] == ["90.0‡"]
     assert "Dev accuracy (%) on theirs. These are not test scores" in caption
 
 
@@ -150,6 +152,7 @@ def made(languages, columns, seeds=1, value=0.7645):
         for seed in range(seeds)
     ]
     runs = pl.DataFrame(rows, ["column", "language", "seed", "value", "exhausted"], orient="row")
+    runs = runs.with_columns(own_work=False, gap=pl.lit(None, pl.String), scale=pl.lit("fraction"))
     return ScoreTable(
         {"task": "t_1 &"}, runs, [Column(name, name) for name in columns],
         [Language(name, name, "test/accuracy", True) for name in languages], True, True, None,

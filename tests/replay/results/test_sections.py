@@ -39,6 +39,8 @@ def test_a_mean_over_fewer_runs_stands_apart(root):
     runs = [Run(language, [0.9], [0.8], config="a") for language in "xy"]
     runs += [Run("x", [0.1], [0.2], config="b"), Run("y", [0.1], [float("nan")], config="b")]
     drawn = by_name(replay.figure("trials", "devset", warehouse=add_task(root, runs)))
+    assert drawn == {"devset (1 without a score)": ([2], [80])}
+    drawn = by_name(replay.figure("trials", "devset", warehouse=root, remaining_runs=True))
     assert drawn == {"devset": ([2], [80]), "devset (fewer runs)": ([1], [50])}
 
 
@@ -102,11 +104,14 @@ def test_a_mean_says_when_the_baseline_leaves_runs_out(root):
     runs = [Run("x", [0.1, 0.9], [0.1, 0.8], config=config) for config in "ab"]
     add_task(root, runs + [Run("y", [0.9], [0.2], config=config) for config in "ab"])
     for name, kind in (("cost", "mean"), ("trials", "expected")):
-        whole, part = (replay.figure(name, first, "last", warehouse=root) for first in ("devset", "fixed:2"))
+        whole, part = (
+            replay.figure(name, first, "last", warehouse=root, remaining_runs=True)
+            for first in ("devset", "fixed:2")
+        )
         assert (whole.data[-1].y[-1], whole.layout.yaxis.title.text) == (50, f"{kind} test accuracy (%)")
         assert part.data[-1].y[-1] == 80
         assert part.layout.yaxis.title.text == f"{kind} test accuracy (%)<br>over 1 of 2 runs"
-    line = replay.figure("fixed-mean", "fixed:2", warehouse=root).data[0]
+    line = replay.figure("fixed-mean", "fixed:2", warehouse=root, remaining_runs=True).data[0]
     assert line.name == "all runs that fixed:2 scored"
 
 
@@ -118,7 +123,9 @@ def test_dev_sizes_rest_on_the_same_runs_and_count_them(root):
         Run("b", [0.7, 0.3], [0.1, 0.2]),
         Run("c", [5 / 6] * 3 + [1], [0.5] * 3 + [float("nan")], outcomes={"dev": [*rivals, "111111"]}),
     ]
-    figure = replay.figure("dev-size", "fixed:1", warehouse=add_task(root, runs))
+    with pytest.raises(ReplayError, match="has no score in 1 of 3 runs"):
+        replay.figure("dev-size", "fixed:1", warehouse=add_task(root, runs))
+    figure = replay.figure("dev-size", "fixed:1", warehouse=root, remaining_runs=True)
     assert (figure.data[0].x, figure.data[0].y, figure.data[-1].y[0]) == ((2, 5), (90, 90), 90)
     assert figure.layout.yaxis.title.text.endswith("over 1 of 3 runs")
 
