@@ -1,10 +1,8 @@
 """DVCLive's file for each metric, such as `dvclive/plots/metrics/eval/acc.tsv`."""
 
-from dataclasses import replace
-
+from ..delimited import named, rows
 from ..log_file import Format, LogFile
 from ..table import Table
-from . import csv_table
 
 
 def _depth(file: LogFile) -> int | None:
@@ -18,14 +16,13 @@ def recognises(file: LogFile) -> bool:
 
 
 def read(file: LogFile) -> Table:
-    table = csv_table.read(file)
-    if len(table.columns) <= 3 and (depth := _depth(file) or 0) > 2:
+    (_, header), *lines = rows(file, lambda cells: "step" in cells)
+    depth = _depth(file) or 0
+    if "/" not in header[-1] and depth > 2:
         # The column is named after the file alone, and the folders hold the rest of the metric's name.
-        name, folders = table.columns[-1], file.path.absolute().parent.parts[2 - depth :]
-        whole = name if "/" in name else "/".join([*folders, name])
-        chunks = (chunk.rename({name: whole}) for chunk in table.chunks)
-        table = replace(table, columns=[*table.columns[:-1], whole], chunks=chunks)
-    return replace(table, format="DVCLive", own_folders=_depth(file) or 0, is_named=False)
+        header[-1] = "/".join([*file.path.absolute().parent.parts[2 - depth :], header[-1]])
+    records = ((line, named(file, line, header, cells)) for line, cells in lines)
+    return Table.of_records(file.path, "DVCLive", records, own_folders=depth, is_named=False)
 
 
 FORMAT = Format((), recognises, read)
