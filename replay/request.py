@@ -1,7 +1,7 @@
 """What a user asks for, as it travels from the command line or the API down to the compiler."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
@@ -38,6 +38,10 @@ class Request:
     @property
     def combines(self) -> bool:
         return any(policy.file.method for policy in self.policies)
+
+    def for_models(self) -> "Request":
+        """As `pick`, `checkout` and `prune` read it. They want a model wherever there is one."""
+        return replace(self, policies=tuple(policy.to_the_runs_end() for policy in self.policies))
 
     @classmethod
     def parse(

@@ -29,7 +29,7 @@ class Pruning(NamedTuple):
 
 
 def plan_pruning(request: Request) -> Pruning:
-    with opened(request) as (db, found):
+    with opened(request.for_models()) as (db, found):
         replayed = for_each(found, lambda study: replay(db, study))
         rows = db.execute(
             f"""SELECT {KEY}, list(epoch), list(bytes) FROM checkpoints JOIN runs USING ({KEY})

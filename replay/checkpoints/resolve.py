@@ -1,5 +1,6 @@
 """From a policy and a language to the checkpoints of one run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,16 +16,21 @@ from warehouse.storage.layout import run_folder
 from warehouse.wording import some
 
 from ..engine.combination import AVERAGE, Combination
-from ..engine.study import for_each
+from ..engine.study import Study, for_each
 from ..policies.headers import Trait
+from ..policies.specs import Policy
 from ..request import Request
 from ..results import notices
-from ..results.replayed import replay
+from ..results.replayed import Replayed, replay
 from .combining.averaging import Weights, average
 from .combining.sources import RunWeights, SavedNames, saved_names
 from .opening import opened
 
 _LISTED = 12
+_MEANINGS = {
+    "tune": "the config is chosen on the language's own dev set",
+    "order": "names settle the ties and the order of configs",
+}
 
 
 @dataclass(frozen=True)
@@ -95,8 +101,9 @@ def choose(request: Request, policy: str, language: str, seed: int | None) -> Ch
         )
     with reading(root) as db:
         key = _main_run(db, request.tasks, language, seed)
-    with opened(replace(request, tasks=(key.task,), languages=(language,))) as (db, found):
-        [replayed] = for_each(found, lambda study: replay(db, study))
+    with opened(replace(request.for_models(), tasks=(key.task,), languages=(language,))) as (db, found):
+        [replayed] = for_each(found, lambda study: _of_one_config(db, study, key.seed))
+        policies = replayed.study.request.policies
         names = saved_names(db, key.task)
         [(configs,)] = db.execute(
             "SELECT count(DISTINCT config) FROM runs WHERE task = ?", [key.task]
@@ -104,7 +111,7 @@ def choose(request: Request, policy: str, language: str, seed: int | None) -> Ch
     picks = replayed.picks.filter(seed=key.seed)
     pick = picks.row(0, named=True)
     key = key._replace(config=pick["config"] or "")
-    if pick["status"] == "censored":
+    if pick["status"] == "censored" and pick["epoch"] is None:
         remedy = notices.how_to_extend(replayed, picks)
         raise ReplayError(f"The pick of {policy} in {key} is censored: {pick['reason']}. {remedy}")
     if pick["epoch"] is None and pick["status"] in ("ok", "exhausted"):
@@ -126,6 +133,37 @@ def choose(request: Request, policy: str, language: str, seed: int | None) -> Ch
     members = tuple(pick["members"])
     combination = Combination(policies[0].file.method or AVERAGE, members, tuple(pick["weights"] or [1.0]))
     return Choice(root, key, combination, pick, RunHistory.read(run_folder(root, key)), names[key])
+
+
+def _of_one_config(db: duckdb.DuckDBPyConnection, study: Study, seed: int) -> Replayed:
+    """The policy's picks. Where its defaults leave this seed without one model, the nearest that give one."""
+
+    def has_model(replayed: Replayed) -> bool:
+        return replayed.picks.filter(seed=seed)["epoch"][0] is not None
+
+    usual = replay(db, study)
+    if not has_model(usual) and usual.picks["tune"][0] is not None:
+        [policy] = study.request.policies
+        for values in _ways_to_one_config(policy, study):
+            if has_model(other := replay(db, study.with_policies([policy.also(values)]))):
+                ways = " and ".join(f"{_MEANINGS[name]} ({name}={value})" for name, value in values.items())
+                remark = f"one model is needed, so for {policy.label} {ways}."
+                return replace(other, remarks=(*other.remarks, remark))
+    return usual
+
+
+def _ways_to_one_config(policy: Policy, study: Study) -> Iterator[dict[str, str]]:
+    """None overrules what the user wrote."""
+    stated = {*policy.given, *dict(policy.asked_tuning)}
+    if stated & {"config", "trials"}:
+        return
+    by_name = {} if "order" in stated else {"order": "name"}
+    if by_name and policy.tuning.name != "none":
+        yield by_name
+    if policy.tuning.lacks_dev_set and not study.selection_problem:
+        yield {"tune": "dev"}
+        if by_name:
+            yield {"tune": "dev"} | by_name
 
 
 def _main_run(

@@ -11,7 +11,7 @@ from warehouse.run_facts import FACTS
 from warehouse.wording import some
 
 from ..policies.headers import Trait
-from ..policies.specs import Policy
+from ..policies.specs import Policy, parse
 from ..sql_text import Expression, Value, fill, literal, mentions, nested, table, with_steps
 from .study import NotInTask, Study
 
@@ -26,6 +26,7 @@ _OPTIONAL = {
 # What combined.py adds to the row of a policy that combines checkpoints.
 _COMBINATION = """STRUCT(members BIGINT[], weights DOUBLE[], digest VARCHAR, dev DOUBLE, value DOUBLE,
     status VARCHAR, why VARCHAR, asked_epoch DOUBLE)"""
+_NO_ENDINGS = "SELECT 0 AS run_id, NULL::VARCHAR AS ended_by, NULL::BIGINT AS budget_ends_at WHERE false"
 TOO_EARLY = "the run is first evaluated after the asked "  # epoch, or step
 # A built-in policy with one of these reads each run by itself.
 _RUN_BY_RUN = {Trait.OWN_DEV_SET, Trait.UPPER_BOUND, Trait.NO_SCORES}
@@ -67,6 +68,7 @@ class Queries:
     configs: Sequence[str] = ()  # those of the task
     runs: int = 0  # how many it has
     run_span: tuple[int, int] | None = None  # its first and last run_id, if no other task's lie between
+    first_epoch: int = 1  # 0 where most of its runs number their epochs from there
     positions: Sequence[int] | None = None  # only these of the request's policies
     draws: range | None = None  # only these draws of a dev set
 
@@ -105,13 +107,42 @@ class Queries:
             return with_steps([("score_values", own)], f"FROM ({nested(sql)})")
         return sql
 
-    def task_runs(self) -> str:
+    @property
+    def reads_endings(self) -> bool:
+        """Whether a policy asks how runs ended, which takes a pass over their scores to tell."""
+        return any(
+            mentions(one.file.sql, "ended_by", "budget_ends_at") for one in self.study.request.policies
+        )
+
+    def task_runs(self, *, endings: bool) -> str:
         """Stand-ins are made only if something may look for them, since they can far outnumber the runs."""
         looked_for = any(
             _may_read_other_runs(policy) or mentions(policy.tuning.rule.file.sql, "curves")
             for policy in self.study.request.policies
         )
-        return self.step("task_runs", stand_ins=looked_for, facts=Expression(FACTS))
+        return self.step(
+            "task_runs",
+            stand_ins=looked_for,
+            facts=Expression(FACTS),
+            endings=Expression(nested(self._endings() if endings else _NO_ENDINGS)),
+        )
+
+    def _endings(self) -> str:
+        study, rule = self.study, self._rule()
+        [devset] = parse(["devset"])
+        return self.step(
+            "endings",
+            **rule,
+            devset=Expression(nested(fill(devset.file.sql, devset.values(rule)))),
+            ending_split="dev" if study.selected.split == "train" else study.selected.split,
+            rule_metric="accuracy" if "accuracy" in study.directions else study.selected.metric,
+        )
+
+    def _rule(self) -> dict[str, Value]:
+        """The task's rule, with its budget as the epoch at which that is spent."""
+        record = self.study.record
+        last = record.rule_epochs and record.rule_epochs - 1 + self.first_epoch
+        return {"rule_epochs": last, "rule_extend": record.rule_extend, "first_epoch": self.first_epoch}
 
     def answers(self, policy: Policy, **overrides: Expression) -> str:
         """The policy over its curves. Unless it compares configs, it meets each as if there were no other."""
@@ -206,6 +237,8 @@ class Queries:
         tunes = len(self.configs) > 1 and not study.request.each_config
         values = self._values(policy)
         uses_dev = study.dev_only if file.upper_bound else file.reads_own_dev
+        takes_end = file.built_in and values.get("of") == "run" and values.get("at") is None
+        uses_dev |= takes_end and not file.method
         pool: Value = []
         if Trait.SHARED_MODEL in file.traits:  # Its mean dev score is all that a rule sees, too.
             uses_dev, pool = values["others"] != "true", values["languages"] or []
@@ -216,6 +249,9 @@ class Queries:
             "upper_bound": file.upper_bound,
             "fallback_reason": self._why_no_pick(policy),
             "tune": policy.tuning.name if tunes else Expression("NULL::VARCHAR"),
+            "follows_rule": policy.follows_rule,
+            "takes_end": takes_end,
+            "scores_exhausted": dict(policy.asked_tuning).get("exhausted") == "score",
             "reads_dev": uses_dev,
             "reads_dev_of": pool,  # where that holds for some languages only
         }
@@ -256,9 +292,8 @@ class Queries:
         return 1
 
     def _values(self, policy: Policy, direction: int = 1) -> dict[str, Value]:
-        record = self.study.record
-        rule = {"rule_epochs": record.rule_epochs, "rule_extend": record.rule_extend}
-        values = policy.values({"direction": direction, "shared_model": record.shared_model, **rule})
+        shared_model = self.study.record.shared_model
+        values = policy.values({"direction": direction, "shared_model": shared_model, **self._rule()})
         return {
             name: self._known_languages(policy, value) if isinstance(value, list) else value
             for name, value in values.items()

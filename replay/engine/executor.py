@@ -39,9 +39,11 @@ _FAULTS = (
 )
 _SURVEY = """
 SELECT list(DISTINCT language), list(DISTINCT config),
-       min(run_id) FILTER (run_id >= 0), max(run_id), count(*) FILTER (run_id >= 0)
+       min(run_id) FILTER (run_id >= 0), max(run_id), count(*) FILTER (run_id >= 0),
+       avg(from_zero::INTEGER) > 0.5
 FROM task_runs
 """
+_UNFIRED = "SELECT 1 FROM asked WHERE can_stop AND stopped_at IS NULL AND wanted IS NOT NULL LIMIT 1"
 # Grouping by run_id then indexes an array, for up to a quarter of a million runs.
 _GROUP_IN_ARRAYS = "SET perfect_ht_threshold = 18"
 # DuckDB reads such an array with one thread, which is slow where each group is a list to walk.
@@ -54,9 +56,12 @@ _built_in_columns: dict[tuple[str, bool], list[str]] = {}
 def task_runs(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
     """Holds the temporary table `task_runs`, and gives the queries with what it says of the task."""
     db.execute(_GROUP_IN_ARRAYS)
-    store(db, "task_runs", queries.task_runs())
+    store(db, "task_runs", queries.task_runs(endings=False))
     try:
-        [(languages, configs, first, last, count)] = db.execute(_SURVEY).fetchall()
+        [(languages, configs, first, last, count, from_zero)] = db.execute(_SURVEY).fetchall()
+        queries = replace(queries, first_epoch=0 if from_zero else 1)
+        if queries.reads_endings:
+            store(db, "task_runs", queries.task_runs(endings=True))
         span = (first, last) if count and last - first + 1 == count else None
         yield replace(
             queries,
@@ -98,7 +103,7 @@ def ask(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
     """
     plan = [(one, _batches(one.policies)) for one in rounds(queries)]
     workload = Workload(db, queries, [list(batch.values()) for _, batches in plan for batch in batches])
-    shuffled = None
+    shuffled, has_endings = None, queries.reads_endings
     with workload:
         for round, batches in plan:
             for number, batch in enumerate(batches):
@@ -118,6 +123,9 @@ def ask(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
                 db.execute(_GROUP_IN_ARRAYS)
                 if not policy.file.built_in:
                     _refuse_faults(db, position, policy)
+            if not has_endings and db.execute(_UNFIRED).fetchall():
+                store(db, "task_runs", queries.task_runs(endings=True))
+                has_endings = True
             yield round
 
 

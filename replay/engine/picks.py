@@ -15,7 +15,7 @@ from .study import NotInTask, Study, among, for_each
 if TYPE_CHECKING:
     import polars as pl
 
-_FOR_TUNING = "position, wanted, asked_stop, selected"
+_FOR_TUNING = "position, wanted, from_zero, cut_short, asked_stop, selected"
 _FOR_NOTICES = "run_id, trained, last_epoch, needs_epoch, note, weights, digest"
 _UNION = "\nUNION ALL\n"
 
@@ -71,7 +71,7 @@ def show_sql(db: duckdb.DuckDBPyConnection, studies: Iterable[Study]) -> str:
 def _standalone_sql(db: duckdb.DuckDBPyConnection, study: Study, languages: list[str] | None) -> str:
     with executor.task_runs(db, Queries(study, shortcuts=False)) as queries:
         asked = [executor.asked_sql(db, queries, {at: one}) for at, one in enumerate(study.request.policies)]
-    steps = {"task_runs": queries.task_runs(), "asked": _UNION.join(asked)}
+    steps = {"task_runs": queries.task_runs(endings=True), "asked": _UNION.join(asked)}
     if tunes := tuning.is_needed(queries):
         steps |= tuning.steps(queries)
     shown = _last_step(queries, tunes, _wanted(queries, languages), f"{_FOR_TUNING}, {_FOR_NOTICES}")

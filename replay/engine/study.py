@@ -71,6 +71,14 @@ class Study:
     selection_problem: str | None = None
     # Every language's own scoring, where they differ. The fields above then hold that of the first.
     scorings: Mapping[str, Scoring] = field(default_factory=dict)
+    can_borrow_config: bool = True  # whether each language has another whose dev scores can choose its config
+
+    def __post_init__(self) -> None:
+        # Here, so that policies which are put in later get the task's default too.
+        rule = "devlang" if self.can_borrow_config and not self.selection_problem else "none"
+        if any(policy.rule_without_dev != rule for policy in self.request.policies):
+            policies = tuple(replace(policy, rule_without_dev=rule) for policy in self.request.policies)
+            object.__setattr__(self, "request", replace(self.request, policies=policies))
 
     @property
     def task(self) -> str:
@@ -276,6 +284,7 @@ def _study(
         metric = _default_metric(recorded, list(directions), selected, splits)
     usual = _scoring(recorded, metric, splits, selected)
     study = Study(request, record, usual.selected, usual.reported, directions, usual.selection_problem)
+    study = replace(study, can_borrow_config=_each_has_a_teacher(db, record))
     scorings = {
         language: _scoring(_Recorded(db, task, language), own, (usual.reported.split,), selected)
         if (own := request.metric_for.get(language))
@@ -289,6 +298,17 @@ def _study(
                 "scores with test scores."
             )
     return study.with_scorings(scorings) if scorings else study
+
+
+def _each_has_a_teacher(db: duckdb.DuckDBPyConnection, record: TaskRecord) -> bool:
+    """Whether every language with main runs has a development language other than itself."""
+    query = (
+        f"SELECT phase, list(DISTINCT language) FROM run_index WHERE task = {literal(record.task)} GROUP BY 1"
+    )
+    languages = dict(db.execute(query).fetchall())
+    targets = languages.get("main", [])
+    development = set(record.dev_languages or languages.get("selection", targets))
+    return all(development - {target} for target in targets)
 
 
 def _scoring(recorded: _Recorded, metric: str, splits: Splits, selected: Series | None) -> Scoring:

@@ -48,10 +48,10 @@ def judge(db: duckdb.DuckDBPyConnection, queries: Queries) -> None:
 
 def tuned(queries: Queries) -> str:
     rows = (
-        (position, policy.tuning.drawn, _trains_one(policy, queries))
+        (position, policy.tuning.drawn, _trains_one(policy, queries), policy.tuning.by_name)
         for position, policy in queries.policies.items()
     )
-    listed = table("listed", ["position", "trials", "trains_one"], rows)
+    listed = table("listed", ["position", "trials", "trains_one", "by_name"], rows)
     tunings = f"SELECT * REPLACE (trials::BIGINT AS trials) {listed}"
     query = queries.step("tuned", worst_first=WORST_FIRST, no_dev_score=NO_DEV_SCORE)
     query = with_steps([("tunings", tunings)], f"FROM ({nested(query)})")

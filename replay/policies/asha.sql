@@ -1,6 +1,6 @@
 -- Optuna's SuccessiveHalvingPruner: at each rung, stop a run that is not among the best configs so far.
 --
--- Configs run one after another, in the order of their names. A step is an epoch as recorded. At a rung, a tie
+-- Configs run one after another, as parts/trials.sql orders them. Steps count from 1. At a rung, a tie
 -- goes on and NaN stops. Every run's pick is its best epoch up to its stop, the earliest of equals.
 -- A run that is not stopped ends where the task's rule ends it, as under `devset`.
 --
@@ -10,6 +10,8 @@
 -- param reduction_factor: integer >= 2 = 4  -- one in this many goes on, to a rung this many times as far
 -- param min_early_stopping_rate: integer >= 0 <= 62 = 0  -- rungs at the start that are skipped
 -- param bootstrap_count: integer >= 0 = 0  -- this many runs are stopped at each rung before any goes on
+-- param order: recorded|name = recorded  -- of the trials; where none is recorded, orders are drawn
+-- param orders: integer >= 1 <= 10000, or auto = auto  -- how many are drawn; auto is 50, or fewer in a large task
 -- param budget: integer >= 1, or none = $rule_epochs  -- as in devset
 -- param extend: integer >= 1, or none = $rule_extend  -- as in devset
 -- needs: budget if extend  -- `extend` needs a budget to extend. Add budget=N
@@ -17,7 +19,7 @@
 -- trait: own dev set, compares configs
 
 WITH RECURSIVE seen AS NOT MATERIALIZED ({{parts/within_rule}}),
-trials AS ({{parts/trials}}),
+trials AS MATERIALIZED ({{parts/trials}}),
 -- `auto` is known once a trial has completed. Those up to then meet no rung.
 searches AS (
     SELECT search, CASE WHEN $min_resource IS NULL THEN min(turn) FILTER (NOT fails) ELSE 0 END AS exempt,
@@ -31,25 +33,24 @@ rungs AS (
     WHERE turn > exempt AND due <= last_epoch
 ),
 -- A rung is met at the first evaluation from its step on. NULL stands for NaN; infinities count, as in Optuna.
-arrivals AS MATERIALIZED (
-    SELECT run_id, rungs.search, turn, rung, min(epoch) AS epoch, $direction * nullif(arg_min(dev, epoch), 'NaN') AS value
-    FROM rungs JOIN seen USING (run_id)
+met AS (
+    SELECT run_id, due, min(epoch) AS epoch, $direction * nullif(arg_min(dev, epoch), 'NaN') AS value
+    FROM (SELECT DISTINCT run_id, due FROM rungs) JOIN seen USING (run_id)
     WHERE epoch >= due AND dev IS NOT NULL
-    GROUP BY run_id, rungs.search, turn, rung
+    GROUP BY run_id, due
 ),
+arrivals AS MATERIALIZED (FROM rungs JOIN met USING (run_id, due)),
 -- One rung at a time: each run meets the earlier ones that got as far.
 verdicts AS (
-    SELECT run_id, -1::BIGINT AS rung, NULL::BIGINT AS epoch, true AS goes_on FROM trials
+    SELECT run_id, search, -1::BIGINT AS rung, NULL::BIGINT AS epoch, true AS goes_on FROM trials
     UNION ALL
-    SELECT run_id, rung, epoch,
+    SELECT run_id, search, rung, epoch,
            value IS NOT NULL AND count(value) OVER so_far > $bootstrap_count
            AND rank(ORDER BY value DESC NULLS LAST) OVER so_far <= greatest(count(value) OVER so_far // $reduction_factor, 1)
-    FROM arrivals JOIN (SELECT run_id, rung + 1 AS rung FROM verdicts WHERE goes_on) USING (run_id, rung)
+    FROM arrivals JOIN (SELECT run_id, search, rung + 1 AS rung FROM verdicts WHERE goes_on) USING (run_id, search, rung)
     WINDOW so_far AS (PARTITION BY search ORDER BY turn ROWS UNBOUNDED PRECEDING)
 ),
 stops AS (
-    SELECT run_id, coalesce(epoch, last_epoch) AS stopped_at
-    FROM trials LEFT JOIN (FROM verdicts WHERE NOT goes_on) USING (run_id)
+    SELECT trials.*, epoch AS pruned_at FROM trials LEFT JOIN (FROM verdicts WHERE NOT goes_on) USING (run_id, search)
 )
-SELECT run_id, epoch, stops.stopped_at
-FROM stops LEFT JOIN (WITH curves AS (FROM seen) FROM ({{parts/best_until_stop}})) USING (run_id)
+FROM ({{parts/best_until_pruned}})

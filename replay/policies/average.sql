@@ -5,7 +5,8 @@
 -- title: Average
 -- caption: averages the weights of a window of checkpoints
 -- param window: integer >= 1  -- evaluations in the mean
--- param at: number >= 0, or none = $rule_epochs  -- an epoch, devlang or dev; without a budget, the last epoch
+-- param at: number >= 0, or none = $rule_epochs  -- an epoch, devlang or dev; the default is where `last` ends
+-- param of: budget|run = budget  -- as in last, where there is no `at` and the task has no rule
 -- variants: at
 -- trait: averages, no scores
 

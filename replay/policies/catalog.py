@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from warehouse.errors import ReplayError
 
 from .headers import FOLDER, TUNING_RULES, PolicyFile, built_in, built_in_files
-from .parameters import SUBSAMPLING, TUNING, Parameter
+from .parameters import COMMON, SUBSAMPLING, Parameter
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,8 +46,8 @@ def text() -> str:
         if any(file.own_dev_set for file in files):
             lines += ["  Each of these that picks one checkpoint also takes:", *map(_line, SUBSAMPLING)]
         lines.append("")
-    lines += ["In a search", "", "  Every policy also takes:"]
-    lines += [*(f"      {parameter.name:<21}{parameter.help}" for parameter in TUNING), ""]
+    lines += ["Every policy also takes", ""]
+    lines += [*(f"      {parameter.name:<21}{parameter.help}" for parameter in COMMON), ""]
     return "\n".join([*lines, _USAGE])
 
 

@@ -2,6 +2,7 @@
 --
 -- Each run is cut where the task's rule ends, and seeds are averaged first. An epoch counts only if every run
 -- of every one of those languages has a finite score there. Ties go to the earliest epoch.
+-- There is no pick if a run ended before its budget: the mean curve is not known from there on.
 -- Where the languages share a model, the curves are that model's, which trains until each of them is known.
 --
 -- title: DevLang curve
@@ -18,7 +19,12 @@ rule_ends AS (
     SELECT run_id, stopped_at FROM ({{devset}})
 ),
 development_languages AS (
-    SELECT language, count(*) AS seeds, min(problem) AS problem, max(stopped_at) AS rule_end
+    SELECT language, count(*) AS seeds, max(stopped_at) AS rule_end,
+           coalesce(min(problem), CASE
+               WHEN bool_or(ended_by = 'dev rule' AND ($rule_epochs IS NULL OR stopped_at IS NULL))
+                   THEN 'a dev rule ended a run of the development language ' || language || ' before its budget'
+               WHEN bool_or(ended_by IS NULL AND stopped_at IS NULL AND rule_ends.run_id IS NOT NULL) AND NOT $shared_model
+                   THEN 'a run of the development language ' || language || ' ends before the task''s rule does' END) AS problem
     FROM development_runs LEFT JOIN rule_ends USING (run_id)
     GROUP BY language
 ),

@@ -1,7 +1,7 @@
 -- The mean of the other development languages' best epochs. The run's own dev set plays no part.
 --
 -- A language's best epoch is what `devset` picks, averaged over its seeds. It comes from selection runs where
--- the task has them, else from main runs. If one that is needed is missing or unfinished, there is no pick.
+-- the task has them, else from main runs. If one is missing, unfinished or cut short, there is no pick.
 -- Where the languages share a model, the epochs are that model's, which trains until each of them is known.
 --
 -- title: DevLang
@@ -24,7 +24,9 @@ best_of_run AS (
 best_of_language AS (
     SELECT language, avg(epoch) AS best_epoch, bool_or(stopped_at IS NULL) AS cut_short, max(stopped_at) AS rule_end,
            coalesce(min(problem), CASE WHEN count(epoch) < count(*)
-               THEN 'a run of the development language ' || language || ' has no finite dev score' END) AS problem
+               THEN 'a run of the development language ' || language || ' has no finite dev score'
+               WHEN bool_or(stopped_at IS NULL AND ended_by IS NULL) AND NOT $shared_model
+               THEN 'a run of the development language ' || language || ' ends before the task''s rule does' END) AS problem
     FROM development_runs LEFT JOIN best_of_run USING (run_id)
     GROUP BY language
 ),
@@ -64,7 +66,6 @@ SELECT run_id, CASE WHEN $k IS NOT NULL THEN draw END AS draw,
        CASE WHEN reason IS NULL THEN epoch END AS epoch, reason,
        CASE WHEN NOT $shared_model THEN epoch WHEN NOT cut_short THEN rule_end END AS stopped_at,
        CASE WHEN $shared_model THEN 'the epochs come from other languages of the same model'
-            ELSE 'the epochs come from the ' || (SELECT any_value(phase) FROM development_runs) || ' runs'
-                 || CASE WHEN cut_short THEN ', some of which end before the task''s rule does' ELSE '' END END AS note
+            ELSE 'the epochs come from the ' || (SELECT any_value(phase) FROM development_runs) || ' runs' END AS note
 FROM all_runs JOIN answers USING (language)
 WHERE phase = 'main'

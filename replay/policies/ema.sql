@@ -7,7 +7,8 @@
 -- caption: takes an exponential moving average of the weights
 -- param decay: number >= 0 <= 1  -- how much of the average each evaluation leaves
 -- param start: first|zero = first  -- what the average starts from
--- param at: number >= 0, or none = $rule_epochs  -- an epoch, devlang or dev; without a budget, the last epoch
+-- param at: number >= 0, or none = $rule_epochs  -- an epoch, devlang or dev; the default is where `last` ends
+-- param of: budget|run = budget  -- as in last, where there is no `at` and the task has no rule
 -- variants: at
 -- trait: averages, no scores
 

@@ -15,7 +15,7 @@ from .parameters import SUBSAMPLING, SUBSAMPLING_NEED, Need, Parameter
 
 FOLDER = Path(__file__).parent
 # What the engine knows about the task. Any policy may use these without declaring them.
-TASK_VALUES = ("direction", "rule_epochs", "rule_extend", "shared_model")
+TASK_VALUES = ("direction", "rule_epochs", "rule_extend", "first_epoch", "shared_model")
 # The files of tuning/ that `tune=` may name.
 TUNING_RULES = ("dev", "dev-mean", "devlang", "none")
 _DEFAULT_RULE = re.compile(r"([\w-]+)(?: if (\w+)=(\S+))?")
@@ -130,7 +130,8 @@ def _parse(name: str, text: str, *, is_built_in: bool) -> PolicyFile:
     sql = sql_text.replace(text, "include", lambda part: sql_text.nested(parts[part].sql))
     lean_sql = sql_text.replace(text, "include", lambda part: sql_text.nested(_lean(parts[part])))
     known = {parameter.name for parameter in declared} | set(TASK_VALUES)
-    undeclared = [used for used in sql_text.find(sql, "parameter") if used not in known]
+    brought = {extra.name for extra in SUBSAMPLING if is_built_in and Trait.OWN_DEV_SET in text}
+    undeclared = [used for used in sql_text.find(sql, "parameter") if used not in known | brought]
     # An included file's parameter keeps its default, or else becomes this file's own.
     inherited = (parameter for part in parts.values() for parameter in part.parameters + part.inherited)
     defaults = {parameter.name: parameter for parameter in inherited if parameter.default is not None}

@@ -1,6 +1,6 @@
 -- Optuna's MedianPruner: stop a run whose best score is below the median of the completed runs at that step.
 --
--- Configs run one after another, in the order of their names. A step is an epoch as recorded. A tie goes on, and
+-- Configs run one after another, as parts/trials.sql orders them. Steps count from 1. A tie goes on, and
 -- a run with nothing but NaN stops. Every run's pick is its best epoch up to its stop, the earliest of equals.
 -- A run that is not stopped ends where the task's rule ends it, as under `devset`.
 --
@@ -10,6 +10,8 @@
 -- param n_warmup_steps: integer >= 0 = 0  -- no run is stopped before this step
 -- param interval_steps: integer >= 1 = 1  -- steps from one check to the next
 -- param n_min_trials: integer >= 1 = 1  -- completed runs that must have a score at a step for it to count
+-- param order: recorded|name = recorded  -- of the trials; where none is recorded, orders are drawn
+-- param orders: integer >= 1 <= 10000, or auto = auto  -- how many are drawn; auto is 50, or fewer in a large task
 -- param budget: integer >= 1, or none = $rule_epochs  -- as in devset
 -- param extend: integer >= 1, or none = $rule_extend  -- as in devset
 -- needs: budget if extend  -- `extend` needs a budget to extend. Add budget=N
@@ -39,7 +41,8 @@ turns AS (
         WITH rivals AS (
             SELECT search, epoch, list_sort(list(value) FILTER (value IS NOT NULL)) AS sorted
             FROM (SELECT search, unnest(reported, recursive := true)
-                  FROM (SELECT search, unnest(completed) AS run_id FROM turns WHERE bars IS NULL) JOIN runs USING (run_id))
+                  FROM (SELECT search, unnest(completed) AS run_id FROM turns
+                        WHERE bars IS NULL AND len(completed) >= $n_startup_trials) JOIN runs USING (run_id))
             GROUP BY search, epoch
             HAVING count(*) >= $n_min_trials
         ),
@@ -55,19 +58,18 @@ turns AS (
             LEFT JOIN (SELECT search, list({epoch: epoch, bar: bar}) AS anew FROM medians GROUP BY search) USING (search)
         ),
         pruned AS (
-            SELECT run_id, min(epoch) AS pruned_at
-            FROM (SELECT run_id, unnest(reported, recursive := true)
+            SELECT search, min(epoch) AS pruned_at
+            FROM (SELECT search, unnest(reported, recursive := true)
                   FROM current JOIN runs USING (run_id) WHERE len(completed) >= greatest($n_startup_trials, 1))
-            LEFT JOIN (SELECT run_id, unnest(bars, recursive := true) FROM current) USING (run_id, epoch)
+            LEFT JOIN (SELECT search, unnest(bars, recursive := true) FROM current) USING (search, epoch)
             WHERE checked AND (best IS NULL OR best < bar)
-            GROUP BY run_id
+            GROUP BY search
         )
         SELECT search, turn, run_id, pruned_at, if(completes, list_append(completed, run_id), completed), if(completes, NULL, bars)
-        FROM (SELECT *, pruned_at IS NULL AND NOT fails AS completes FROM current LEFT JOIN pruned USING (run_id))
+        FROM (SELECT *, pruned_at IS NULL AND NOT fails AS completes FROM current LEFT JOIN pruned USING (search))
     )
 ),
 stops AS (
-    SELECT run_id, coalesce(pruned_at, last_epoch) AS stopped_at FROM trials JOIN turns USING (run_id)
+    SELECT trials.*, pruned_at FROM trials JOIN turns USING (run_id, search)
 )
-SELECT run_id, epoch, stops.stopped_at
-FROM stops LEFT JOIN (WITH curves AS (FROM seen) FROM ({{parts/best_until_stop}})) USING (run_id)
+FROM ({{parts/best_until_pruned}})

@@ -99,10 +99,16 @@ SUBSAMPLING = (
 )
 SUBSAMPLING_NEED = Need(["size"], ["draws", "seed"], "nothing is drawn without size=N")
 # Every policy takes these, unless it has a parameter of its own by that name.
-TUNING = (
+COMMON = (
     Parameter("tune", "text", help="how a config is chosen: dev, dev-mean, devlang, none or a .sql file"),
     Parameter("config", "text", help="use this config"),
     Parameter("trials", "integer", 1, help="the expected score, choosing among this many random configs"),
+    Parameter("order", "recorded|name", help="name: of configs that tie, the first by name wins"),
+    Parameter(
+        "exhausted",
+        "censor|score",
+        help="score: count a rule that has not fired in any run",
+    ),
 )
 
 

@@ -15,17 +15,18 @@ from warehouse.errors import ReplayError
 from ..sql_text import Value
 from . import headers, sandbox
 from .headers import PolicyFile, Trait
-from .parameters import TUNING, Parameter
+from .parameters import COMMON, Parameter
 
 Spec = str | os.PathLike[str]
 
 MAX_POLICIES = 2000
+_USUAL_ORDERS = 50  # as in parts/trials.sql
 
 _USERS_FILE = re.compile(r"(?P<name>.*?\.sql)(?::(?P<arguments>.*))?", re.IGNORECASE | re.DOTALL)
 _ARGUMENT = re.compile(r'\s*(?:(?P<key>[A-Za-z_][\w-]*)\s*=\s*)?(?P<value>"(?:[^"]|"")*"|[^,]*?)\s*(?:,|\Z)')
 _NUMBER = r"-?\d+(?:\.\d+)?"
 _RANGE = re.compile(rf"({_NUMBER})\.\.({_NUMBER})(?::({_NUMBER}))?")
-[_CONFIG] = (parameter for parameter in TUNING if parameter.name == "config")
+[_CONFIG] = (parameter for parameter in COMMON if parameter.name == "config")
 
 
 class Tuning(NamedTuple):
@@ -34,7 +35,8 @@ class Tuning(NamedTuple):
     rule: "Policy"
     config: str | None = None
     trials: int | None = None
-    borrows_dev_set: bool = False  # the policy has no dev set, and got tune=dev without asking for it
+    by_name: bool = False  # Of configs that tie, the first by name wins.
+    lacks_dev_set: bool = False  # Nothing named the rule: it is the usual one of a policy without a dev set.
 
     @property
     def name(self) -> str:
@@ -54,7 +56,8 @@ class Policy:
     label: str  # as the user wrote it, with one value in place of a range
     file: PolicyFile
     given: Mapping[str, Value]
-    asked_tuning: tuple[tuple[str, Value], ...] = ()  # those of parameters.TUNING that were given
+    asked_tuning: tuple[tuple[str, Value], ...] = ()  # those of parameters.COMMON that were given
+    rule_without_dev: str = "devlang"  # its default rule, if it has no dev set and its file names none
 
     @cached_property
     def tuning(self) -> Tuning:
@@ -65,8 +68,35 @@ class Policy:
         return self.file.own_dev_set and self.given.get("size") is not None
 
     @property
+    def follows_rule(self) -> bool:
+        """Whether it selects among the epochs that training had, with no budget or dev set of its own."""
+        ruled = any(one.default == "$rule_extend" for one in self.file.parameters + self.file.inherited)
+        own = self.subsamples or "budget" in self.given or "extend" in self.given
+        return ruled and self.file.built_in and self.file.reads_own_dev and not own
+
+    @property
+    def takes_budgets_end(self) -> bool:
+        """Whether it ends where `last` does, and nothing was said of that."""
+        has_end = any(parameter.name == "of" for parameter in self.file.parameters)
+        return has_end and self.file.built_in and "of" not in self.given and self.given.get("at") is None
+
+    def also(self, values: Mapping[str, Value]) -> "Policy":
+        """With more values, under the same label."""
+        names = {parameter.name for parameter in self.file.parameters if self.file.built_in}
+        own = {name: value for name, value in values.items() if name in names}
+        common = (item for item in values.items() if item[0] not in names)
+        return replace(self, given={**self.given, **own}, asked_tuning=(*self.asked_tuning, *common))
+
+    def to_the_runs_end(self) -> "Policy":
+        """For whoever wants the model and no comparison: a window without `at` ends where the run does."""
+        open_ended = self.file.method and self.takes_budgets_end
+        return self.also({"of": "run"}) if open_ended else self
+
+    @property
     def draws(self) -> int:
-        """How many picks it makes in each run."""
+        """How many picks it makes in each run, at most."""
+        if self.file.built_in and Trait.COMPARES_CONFIGS in self.file.traits and not self.subsamples:
+            return 1 if self.tuning.by_name else cast(int, self.given.get("orders") or _USUAL_ORDERS)
         samplers = [name for need in self.file.needs if "draws" in need.if_given for name in need.one_of]
         if all(self.given.get(name) is None for name in samplers):
             return 1
@@ -78,7 +108,10 @@ class Policy:
         for parameter in self.file.inherited + self.file.parameters:
             default = parameter.default
             if parameter.name in self.given:
-                values[parameter.name] = self.given[parameter.name]
+                values[parameter.name] = given = self.given[parameter.name]
+                if parameter.name == "budget" and default == "$rule_epochs" and isinstance(given, int):
+                    # A budget is a number of epochs. The SQL needs the epoch at which it is spent.
+                    values["budget"] = given - 1 + cast(int, of_task["first_epoch"])
             elif default == "$rule_extend" and "budget" in self.given:
                 # The task's extension belongs to the task's budget: `devset:50` is a plain budget.
                 values[parameter.name] = None
@@ -175,7 +208,7 @@ def _bind(label: str, file: PolicyFile, arguments: list[tuple[str | None, str]])
             raise ReplayError(f"{label}: only the first value may go without a name. Write NAME={text}.")
         parameter = _named(file, key) if key else next(iter(file.parameters), None)
         if parameter is None:
-            takes = ", ".join(dict.fromkeys(parameter.name for parameter in file.parameters + TUNING))
+            takes = ", ".join(dict.fromkeys(parameter.name for parameter in file.parameters + COMMON))
             raise ReplayError(f"{label}: there is no parameter {key or f'for {text}'}. It takes: {takes}.")
         if parameter.name in given:
             raise ReplayError(f"{label} gives {parameter.name} twice.")
@@ -203,18 +236,23 @@ def _tuning(policy: Policy) -> Tuning:
     label, asked = policy.label, dict(policy.asked_tuning)
     trials = cast(int | None, asked.get("trials"))
     if "config" in asked:
-        if len(asked) > 1:
+        if "tune" in asked or trials is not None:
             raise ReplayError(
                 f"{label}: config=NAME leaves nothing to choose, so it takes no tune or trials."
             )
-        named = Policy("config=", headers.built_in("tuning/named"), asked)
+        named = Policy("config=", headers.built_in("tuning/named"), {"config": asked["config"]})
         return Tuning(named, config=str(asked["config"]))
     values = policy.values(dict.fromkeys(headers.TASK_VALUES, 1))
     defaults = policy.file.default_rules
     default = next(
         (rule for rule, name, value in defaults if not name or str(values.get(name)) == value), None
     )
-    rule = _asked_rule(label, str(asked["tune"])) if "tune" in asked else _built_in_rule(default or "dev")
+    usual = "dev" if policy.file.reads_own_dev or policy.file.own_dev_set else policy.rule_without_dev
+    if (
+        usual == "none" and trials is not None
+    ):  # A choice among trials was asked for, and only one rule can make it.
+        usual = "dev"
+    rule = _asked_rule(label, str(asked["tune"])) if "tune" in asked else _built_in_rule(default or usual)
     if trials is not None and Trait.AT_RANDOM in rule.file.traits:
         raise ReplayError(f"{label}: tune={rule.label} chooses nothing, so it takes no trials.")
     if rule.label == default:
@@ -222,7 +260,8 @@ def _tuning(policy: Policy) -> Tuning:
         shared = {parameter.name for parameter in rule.file.parameters} & values.keys()
         rule = replace(rule, given={name: values[name] for name in sorted(shared)})
     unasked = "tune" not in asked and default is None
-    return Tuning(rule, trials=trials, borrows_dev_set=unasked and not policy.file.own_dev_set)
+    order = asked.get("order", values.get("order") if policy.file.built_in else None)
+    return Tuning(rule, trials=trials, by_name=order == "name", lacks_dev_set=unasked and usual != "dev")
 
 
 def _built_in_rule(name: str) -> Policy:
@@ -246,7 +285,7 @@ def _arguments(text: str) -> list[tuple[str | None, str]]:
 
 def _named(file: PolicyFile, key: str) -> Parameter | None:
     name = key.lower().replace("-", "_")
-    return next((parameter for parameter in file.parameters + TUNING if parameter.name.lower() == name), None)
+    return next((parameter for parameter in file.parameters + COMMON if parameter.name.lower() == name), None)
 
 
 def _convert(label: str, parameter: Parameter, text: str) -> Value:

@@ -58,11 +58,18 @@ def announce(replayed: Replayed, *, comparing: bool = False) -> None:
         others = " `replay pick` gives each run's reason." * (rows["reason"].n_unique() > 1)
         _warn(task, f"{status}: {_whose(rows)}: {rows['reason'][0]}.{others}")
     if not (exhausted := finished.filter(status="exhausted")).is_empty():
-        meaning = "The rule had not fired when the recording ended, so the pick is made on what there is."
+        meaning = "The rule had not fired when training ended, so the pick is made on what there is."
         _warn(task, f"exhausted: {_whose(exhausted)}. {meaning}")
     if not (censored := finished.filter(status="censored")).is_empty():
-        meaning = f"The asked {study.unit} lies past the recording, so there is no score."
+        meaning = "The policy would have trained past the recording, so there is no score."
         _warn(task, f"censored: {_whose(censored)}. {meaning} {how_to_extend(replayed, censored)}")
+        to_the_end = [
+            one.label
+            for one in study.request.policies
+            if one.takes_budgets_end and not (one.file.method and study.record.rule_epochs)
+        ]
+        if (short := censored.filter(pl.col("policy").is_in(to_the_end))).height:
+            _warn(task, f"for {_some(short['policy'])}, of=run takes each run's own end, whatever chose it.")
 
 
 def _warn(task: str, message: str) -> None:
@@ -119,6 +126,8 @@ def _announce_mixed_selection(replayed: Replayed) -> None:
 def how_to_extend(replayed: Replayed, censored: pl.DataFrame) -> str:
     """The command that trains these runs on, or else what is missing."""
     record, epoch = replayed.study.record, censored.select(pl.col("needs_epoch").max()).item()
+    if epoch is None:
+        return "Scoring them needs longer runs, or runs that all reach one budget."
     if record.command is None:
         return f"Scoring them needs a recording up to {record.unit} {epoch}."
     languages = ",".join(censored["language"].unique().sort())

@@ -24,7 +24,7 @@ _STORED_ONLY = (
 
 
 def pick(request: Request, dispatcher: "Dispatcher | None" = None) -> "pl.DataFrame":
-    with opened(request, dispatcher=dispatcher) as (db, found):
+    with opened(request.for_models(), dispatcher=dispatcher) as (db, found):
         replayed = for_each(found, lambda study: replay(db, study))
     import polars as pl  # Only now, as in engine/picks.py.
 
@@ -44,7 +44,7 @@ def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.Dat
             f'The scoring function comes first, as in score(evaluate, "average:5"), not {function!r}.'
         )
     with Dispatcher(function) as dispatcher:
-        left = score_again(request, dispatcher) if again else {}
+        left = score_again(request.for_models(), dispatcher) if again else {}
         picked = pick(request, dispatcher)
     for row in picked.drop_nulls("members").iter_rows(named=True) if left else ():
         key = RunKey(row["task"], row["language"], row["seed"], "main", row["config"] or "")
@@ -57,5 +57,5 @@ def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.Dat
 
 def sql(request: Request) -> str:
     with reading(request.warehouse) as db:
-        query = show_sql(db, studies(db, withholding(db, request)))
+        query = show_sql(db, studies(db, withholding(db, request.for_models())))
     return _STORED_ONLY * request.combines + query

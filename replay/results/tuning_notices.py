@@ -27,26 +27,6 @@ ANTI JOIN (FROM entries WHERE status IN ('no_weights', 'unscored')) USING (posit
 WHERE position IN (SELECT position FROM config_scores WHERE config_score IS NULL) AND {wanted}
 QUALIFY config_score IS NULL AND count(config_score) OVER (PARTITION BY position, draw, language, seed) > 0
 """
-# Of the winner, its status says so.
-_CUT_SHORT = """
-SELECT entries.position, entries.run_id, language, seed, config, NULL AS objection
-FROM entries JOIN config_scores AS scored
-    ON scored.position = entries.position AND scored.run_id = entries.run_id
-   AND scored.draw IS NOT DISTINCT FROM entries.draw
-WHERE entries.position IN (SELECT position FROM entries WHERE status = 'exhausted') AND {wanted}
-QUALIFY status = 'exhausted' AND finished
-    AND row_number() OVER (PARTITION BY entries.position, entries.draw, language, seed
-                           ORDER BY config_score DESC NULLS LAST, config) > 1
-"""
-# Among many draws some always tie, and none decides much.
-_TIED = """
-SELECT position, run_id, language, seed, config, NULL AS objection
-FROM config_scores JOIN task_runs USING (run_id)
-WHERE config_score IS NOT NULL AND draw IS NULL AND {wanted}
-WINDOW rivals AS (PARTITION BY position, language, seed)
-QUALIFY config_score = max(config_score) OVER rivals
-    AND row_number() OVER (rivals ORDER BY config_score DESC, config) > 1
-"""
 _ALIKE = """
 SELECT list(position ORDER BY position), runs, example FROM (
     SELECT position, count(DISTINCT run_id) AS runs, min((language, seed, config, objection)) AS example
@@ -66,11 +46,6 @@ def on_tuning(db: duckdb.DuckDBPyConnection, queries: Queries, wanted: str) -> I
             whom = some([policies[at].label for at in some_of_them], 4)
             yield whom, counted(count, "run"), f"{config} in {language} (seed {seed})", objection
 
-    if labels := [policy.label for policy in policies.values() if policy.tuning.borrows_dev_set]:
-        yield (
-            f"for {some(labels, 4)}, the config is chosen on each run's own dev set (tune=dev). "
-            "To do without one, add tune=devlang, tune=none or config=NAME."
-        )
     if labels := [policy.label for policy in policies.values() if _stops_among_too_many(policy)]:
         yield f"for {some(labels, 4)}, runs stop as they do in the whole search, not in a smaller one."
     rules = {at: policy.tuning.rule.file for at, policy in policies.items()}
@@ -83,19 +58,6 @@ def on_tuning(db: duckdb.DuckDBPyConnection, queries: Queries, wanted: str) -> I
     by_dev = [at for at, rule in rules.items() if not rule.upper_bound]
     for whom, runs, example, objection in alike(_PASSED_OVER, by_dev):
         yield f"for {whom}, {runs} could not win, such as {example}: {objection or NO_DEV_SCORE}."
-    # Such a rule gives most languages one winner, so a single tie can decide the whole result.
-    if by_others := [at for at, rule in rules.items() if Trait.MEAN_OF_LANGUAGES in rule.traits]:
-        for whom, runs, example, _ in alike(_TIED, by_others):
-            yield (
-                f"for {whom}, {runs} tied with the winner and lost by name, such as {example}. "
-                "config=NAME shows what another config gives."
-            )
-    by_picks = [at for at in by_dev if Trait.TRAINS_ONE not in rules[at].traits]
-    for whom, runs, example, _ in alike(_CUT_SHORT, by_picks):
-        yield (
-            f"for {whom}, the recording ended before the rule fired in {runs} that lost, such as {example}. "
-            "Trained on, they would have cost more, and might have won."
-        )
 
 
 def _stops_among_too_many(policy: Policy) -> bool:

@@ -6,6 +6,7 @@ WITH judged AS (
            combination IS NOT NULL AND coalesce(len(combination.members) != 1, status != 'censored' AND epoch IS NOT NULL)
                OR combination.status IS NOT NULL AS replaced,
            CASE WHEN combination.status IS NOT NULL THEN combination.status
+                WHEN cut_short IS NOT NULL AND combination.members IS NOT NULL THEN 'censored'
                 WHEN NOT coalesce(isfinite(combination.value), false) THEN 'no_data'
                 WHEN can_stop AND asked_stop IS NULL THEN 'exhausted'
                 ELSE 'ok' END AS outcome,
@@ -20,14 +21,15 @@ SELECT * EXCLUDE (combination, replaced, outcome, rule_needs) REPLACE (
     combination.members AS members, combination.weights AS weights, combination.digest AS digest,
     combination.members[-1] AS epoch, NULL AS checkpoint,
     CASE WHEN $dev_only THEN combination.value ELSE combination.dev END AS dev,
-    CASE WHEN NOT $dev_only AND isfinite(combination.value) THEN combination.value END AS test,
+    CASE WHEN NOT $dev_only AND isfinite(combination.value) AND cut_short IS NULL THEN combination.value END AS test,
     outcome AS status,
     CASE WHEN combination.status IS NOT NULL THEN combination.why
          WHEN combination.members IS NULL THEN 'the evaluations that it could combine end before the asked ' || $unit
+         WHEN outcome = 'censored' THEN cut_short
          WHEN outcome = 'no_data' THEN 'the combined model has no finite ' || $report_split || '/' || $report_metric
          WHEN outcome = 'exhausted' THEN 'the rule had not fired by the end of the recording' END AS reason,
-    CASE WHEN outcome = 'exhausted' THEN trained::BIGINT END AS last_epoch,
-    CASE WHEN outcome = 'exhausted' THEN rule_needs END AS needs_epoch,
+    CASE WHEN outcome IN ('censored', 'exhausted') THEN trained::BIGINT - from_zero::INTEGER END AS last_epoch,
+    CASE WHEN outcome IN ('censored', 'exhausted') THEN rule_needs END AS needs_epoch,
     -- NaN, unlike NULL, keeps tuning from looking up the last member's dev score instead.
     coalesce(combination.dev, 'NaN') AS selected)
 FROM judged

@@ -1,7 +1,7 @@
 -- A tuning rule's score for each config. The rule runs once for each policy and draw, and sees no other.
 
 SELECT this_position AS position, this_draw AS draw, run_id::BIGINT AS run_id,
-       max(score::DOUBLE) FILTER (isfinite(score::DOUBLE)) AS config_score,
+       max(score::DOUBLE) FILTER (isfinite(score::DOUBLE)) AS config_score, max(tie_break::DOUBLE) AS tie_break,
        min(reason::VARCHAR) AS objection, bool_and(finished) AS settled, max(needs_epoch::DOUBLE) AS rule_needs
 FROM (SELECT DISTINCT position AS this_position, draw AS this_draw FROM entries WHERE position IN ($positions)),
 LATERAL (
@@ -13,6 +13,6 @@ LATERAL (
     )
     FROM ($rule)
     UNION ALL BY NAME
-    SELECT NULL AS reason, NULL::BOOLEAN AS finished, NULL::DOUBLE AS needs_epoch WHERE false
+    SELECT NULL AS reason, NULL::BOOLEAN AS finished, NULL::DOUBLE AS needs_epoch, NULL::DOUBLE AS tie_break WHERE false
 )
 GROUP BY ALL

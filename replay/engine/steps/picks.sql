@@ -57,13 +57,24 @@ recordings AS (
     WHERE NOT reported
     GROUP BY run_id
 ),
+-- A policy that trains as long as the run did is done where the run's own dev rule ended it. Any other rule that
+-- has not fired counts only if training had to end there anyway.
+ended AS (
+    SELECT *, CASE WHEN can_stop AND stopped_at IS NULL AND wanted IS NOT NULL AND NOT scores_exhausted
+                        AND coalesce(ended_by, '') NOT IN ('budget', 'not yet')
+                   THEN if(ended_by = 'dev rule', 'a dev rule ended the run', 'the recording ends') || ' at ' || $unit || ' '
+                        || greatest(last_dev_epoch, wanted) || ', before the policy would have stopped' END AS cut_short
+    FROM (SELECT * REPLACE (coalesce(stopped_at, CASE WHEN follows_rule AND ended_by = 'dev rule' THEN last_dev_epoch END) AS stopped_at)
+          FROM answered LEFT JOIN recordings USING (run_id))
+),
 judged AS (
     SELECT * EXCLUDE (reason),
-           CASE WHEN ends_at IS NOT NULL THEN 'censored'
+           CASE WHEN ends_at IS NOT NULL OR cut_short IS NOT NULL AND epoch IS NOT NULL THEN 'censored'
                 WHEN epoch IS NULL OR NOT coalesce(isfinite(value), false) THEN 'no_data'
                 WHEN can_stop AND stopped_at IS NULL THEN 'exhausted'
                 ELSE 'ok' END AS outcome,
-           CASE WHEN outcome = 'censored' THEN 'the recording ends at ' || $unit || ' ' || ends_at
+           outcome IN ('censored', 'exhausted') AND ends_at IS NULL AS unfired,
+           CASE WHEN outcome = 'censored' THEN coalesce('the recording ends at ' || $unit || ' ' || ends_at, cut_short)
                 WHEN outcome = 'exhausted' THEN 'the rule had not fired by the end of the recording'
                 WHEN outcome = 'ok' THEN NULL
                 WHEN wanted IS NULL THEN coalesce(reason, CASE WHEN last_dev_epoch IS NULL
@@ -74,22 +85,24 @@ judged AS (
            CASE WHEN stopped_at IS NULL OR epoch IS NULL THEN NULL
                 WHEN stopped_at = asked_epoch THEN epoch
                 ELSE greatest(epoch, stopped_at::BIGINT) END AS stop
-    FROM answered LEFT JOIN met USING (run_id, wanted) LEFT JOIN recordings USING (run_id)
+    FROM ended LEFT JOIN met USING (run_id, wanted)
 )
 SELECT task, language, seed, policy, draw,
        CASE WHEN wanted IS NOT NULL THEN asked_epoch END AS asked_epoch, epoch, stop AS stopped_at,
        CASE WHEN $dev_only THEN value ELSE dev END AS dev,
-       CASE WHEN NOT $dev_only AND isfinite(value) THEN value END AS test,
+       CASE WHEN NOT $dev_only AND isfinite(value) AND cut_short IS NULL THEN value END AS test,
        outcome AS status, why AS reason, finished, upper_bound, if(sha256 IS NULL, name, path) AS checkpoint, config,
-       tune, reads_dev AND (reads_dev_of = [] OR list_contains(reads_dev_of, language)) AS uses_dev,
+       tune, reads_dev AND (reads_dev_of = [] OR list_contains(reads_dev_of, language))
+           OR coalesce((takes_end OR cut_short IS NOT NULL) AND ended_by = 'dev rule', false) AS uses_dev,
        CASE WHEN epoch IS NOT NULL THEN [epoch] END AS members, NULL::DOUBLE[] AS weights, NULL::VARCHAR AS digest,
-       run_id::BIGINT AS run_id, CASE WHEN outcome = 'exhausted' THEN greatest(last_dev_epoch, epoch) ELSE ends_at END AS last_epoch,
-       CASE outcome WHEN 'censored' THEN wanted WHEN 'exhausted' THEN needs_epoch END AS needs_epoch,
+       run_id::BIGINT AS run_id, coalesce(ends_at, CASE WHEN unfired THEN greatest(last_dev_epoch, epoch) END) AS last_epoch,
+       CASE WHEN ends_at IS NOT NULL THEN wanted WHEN unfired THEN needs_epoch END AS needs_epoch,
        CASE WHEN wanted IS NOT NULL THEN note END AS note,
        -- A run costs its epochs even where it has no pick.
        CASE WHEN can_stop IS NOT false
-            THEN coalesce(stop, ends_at, judged.stopped_at, greatest(last_dev_epoch, epoch), 0) END::DOUBLE AS trained,
-       CASE WHEN epoch IS NOT NULL AND coalesce(stop, last_dev_epoch, epoch) < schedule THEN schedule END AS schedule,
+            THEN coalesce(coalesce(stop, ends_at, judged.stopped_at, greatest(last_dev_epoch, epoch)) + from_zero::INTEGER, 0)
+       END::DOUBLE AS trained,
+       CASE WHEN epoch IS NOT NULL AND coalesce(stop, last_dev_epoch, epoch) + from_zero::INTEGER < schedule THEN schedule END AS schedule,
        -- For tuning, which must not depend on where the reported scores lie.
-       position, wanted, judged.stopped_at AS asked_stop, coalesce(chosen_by, CASE WHEN epoch = wanted THEN judged.dev END) AS selected
+       position, wanted, from_zero, cut_short, judged.stopped_at AS asked_stop, coalesce(chosen_by, CASE WHEN epoch = wanted THEN judged.dev END) AS selected
 FROM judged LEFT JOIN checkpoint_names USING (run_id, epoch)

@@ -13,7 +13,7 @@ dev_scores AS MATERIALIZED (
     WHERE split = $select_split AND metric = $select_metric
 ),
 rivals AS MATERIALIZED (
-    SELECT run_id, language, seed, trained,
+    SELECT run_id, language, seed, trained + from_zero::INTEGER AS trained,
            CASE WHEN isfinite(value) AND status = 'complete' THEN $direction * value END AS config_score
     FROM task_runs LEFT JOIN (FROM dev_scores WHERE is_wanted) USING (run_id)
     WHERE phase = 'main'

@@ -1,8 +1,13 @@
 -- The task's runs. A language that is expected but has no run of some config gets a stand-in, with a negative id.
 
 WITH known AS (
-    SELECT run_id, $key, status, untrained_epoch, $facts AS facts FROM run_index WHERE task = $task
+    SELECT run_id, $key, status, untrained_epoch, $facts AS facts,
+           $unit = 'epoch' AND untrained_epoch IS DISTINCT FROM 0
+               AND run_id IN (SELECT run_id FROM main.score_values WHERE epoch = 0) AS from_zero
+    FROM run_index
+    WHERE task = $task
 ),
+endings AS ($endings),
 -- Where languages share a model, each seed needs them all.
 present AS (
     SELECT DISTINCT language, phase, config, CASE WHEN $shared_model THEN seed ELSE 0 END AS seed FROM known
@@ -27,5 +32,6 @@ stand_ins AS (
     WHERE $stand_ins
 )
 SELECT run_id, $key, language IN (FROM development) AS is_dev_language,
-       status, status = 'complete' OR $include_unfinished AS finished, untrained_epoch, facts.schedule
-FROM (FROM known UNION ALL BY NAME FROM stand_ins)
+       status, status = 'complete' OR $include_unfinished AS finished, untrained_epoch, from_zero,
+       facts.schedule, facts.started, ended_by, budget_ends_at
+FROM (FROM known UNION ALL BY NAME FROM stand_ins) LEFT JOIN endings USING (run_id)

@@ -7,9 +7,10 @@ WITH unscored AS (
     GROUP BY position, language, config
 ),
 judged AS MATERIALIZED (
-    SELECT entries.position, entries.draw, entries.run_id, language, seed, config, config_score, objection,
-           CASE WHEN trained IS NOT NULL THEN greatest(trained, rule_needs) END AS trained,
-           finished AND coalesce(settled, true) AS settled, trials, trains_one,
+    SELECT entries.position, entries.draw, entries.run_id, language, seed, config, config_score, tie_break, objection,
+           CASE WHEN trained IS NOT NULL THEN greatest(trained, rule_needs + from_zero::INTEGER) END AS trained,
+           CASE WHEN cut_short IS NOT NULL AND NOT trains_one THEN 'for the config ' || config || ', ' || cut_short END AS open_end,
+           finished AND coalesce(settled, true) AS settled, trials, trains_one, by_name,
            -- A combination without a score may yet turn out the best, so no other can be declared the winner.
            -- A rule that passes over a run with a dev score may be waiting for that of another seed.
            CASE WHEN config_score IS NOT NULL OR trains_one THEN NULL
@@ -22,6 +23,7 @@ judged AS MATERIALIZED (
 ),
 totals AS (
     SELECT position, draw AS search_draw, language, seed, count(*) AS configs, max(config_score) AS best,
+           min(open_end) AS any_open_end,
            bool_and(settled) AS all_settled, CASE WHEN count(trained) = configs THEN sum(trained) END AS all_trained
     FROM judged
     GROUP BY position, draw, language, seed
@@ -29,25 +31,35 @@ totals AS (
 -- Where all configs are tried, only the best need a place.
 ranked AS (
     SELECT * EXCLUDE (config, trained), least(coalesce(trials, configs), configs) AS tried, trials > configs AS too_few,
-           row_number() OVER (PARTITION BY position, draw, language, seed
-                              ORDER BY unknown DESC, config_score DESC NULLS LAST, config) AS place
+           CASE WHEN by_name OR config_score IS NULL THEN config END AS apart, CASE WHEN NOT by_name THEN tie_break END AS second,
+           rank() OVER best_first AS shared_place, row_number() OVER best_first AS place
     FROM judged JOIN totals USING (position, language, seed)
     WHERE draw IS NOT DISTINCT FROM search_draw AND (trials IS NOT NULL OR unknown OR config_score IS NOT DISTINCT FROM best)
+    WINDOW best_first AS (PARTITION BY position, draw, language, seed
+                          ORDER BY unknown DESC, config_score DESC NULLS LAST, second DESC NULLS LAST, apart)
 ),
 -- Of K configs drawn from n, the one in place p is the best with the chance C(n - p, K - 1) / C(n, K).
-chances AS (
+by_place AS (
     SELECT *, product(CASE place WHEN 1 THEN tried / configs ELSE (configs - tried + 2 - place) / (configs + 1 - place) END)
                   OVER (PARTITION BY position, draw, language, seed ORDER BY place) AS chance
     FROM ranked
-    WHERE place <= configs - tried + 1
+    WHERE shared_place <= configs - tried + 1
+),
+-- Configs that still tie share the chances of their places.
+chances AS (
+    SELECT * REPLACE (avg(chance) OVER (PARTITION BY position, draw, language, seed, shared_place) AS chance) FROM by_place
 ),
 contenders AS (
     SELECT entries.*, chances.* EXCLUDE (position, draw, run_id, language, seed),
            config_score IS NOT NULL AND too_few IS NOT TRUE AS chosen,
+           -- A rival whose recording ends before its rule fires might have won.
+           chosen AND status IN ('ok', 'exhausted') AND any_open_end IS NOT NULL AS outrun,
            CASE WHEN too_few THEN 'no_data'
                 WHEN unknown THEN lacking.status
+                WHEN outrun THEN 'censored'
                 WHEN chosen OR status = 'censored' AND NOT trains_one THEN status ELSE 'no_data' END AS verdict,
            CASE WHEN too_few THEN 'the search has only ' || configs || ' of the ' || trials || ' configs to draw'
+                WHEN outrun THEN any_open_end
                 WHEN chosen AND tried = configs THEN reason
                 WHEN chosen THEN 'for the config ' || config || ', ' || reason
                 WHEN unknown THEN 'for the config ' || config || if(lacking.seed = entries.seed, '', ' in seed ' || lacking.seed)
@@ -67,7 +79,7 @@ searches AS (
            CASE WHEN count(*) = 1 AND bool_and(chosen OR unknown) THEN any_value(run_id) END AS winner,
            CASE WHEN bool_and(chosen AND asked_epoch IS NOT NULL) THEN sum(chance * asked_epoch) END AS asked_epoch,
            CASE WHEN bool_and(chosen AND dev IS NOT NULL) THEN sum(chance * dev) END AS dev,
-           CASE WHEN bool_and(chosen AND test IS NOT NULL) THEN sum(chance * test) END AS test,
+           CASE WHEN bool_and(chosen AND test IS NOT NULL AND NOT outrun) THEN sum(chance * test) END AS test,
            arg_min({status: verdict, reason: why}, (list_position($worst_first, verdict), place)) AS worst,
            bool_and(CASE WHEN trains_one THEN settled ELSE all_settled END) AS finished,
            CASE WHEN NOT any_value(trains_one) THEN any_value(all_trained * tried / configs)

@@ -1,3 +1,3 @@
 -- One row for each run in `curves`.
 
-SELECT DISTINCT run_id, language, seed, phase, config, is_dev_language, finished FROM curves
+SELECT DISTINCT run_id, language, seed, phase, config, is_dev_language, finished, ended_by FROM curves

@@ -18,7 +18,7 @@ scope AS (
     SELECT CASE WHEN min(config) = max(config) AND min(config) <> '' THEN ' of ' || min(config) ELSE '' END AS of_config
     FROM all_runs WHERE run_id >= 0
 )
-SELECT language, phase, run_id,
+SELECT language, phase, run_id, ended_by,
        CASE WHEN run_id IS NULL OR run_id < 0
             THEN 'the development language ' || language || ' has no ' || phase || ' run' || of_config
             WHEN NOT finished THEN 'a ' || phase || ' run of the development language ' || language || ' is unfinished'

@@ -1,6 +1,8 @@
--- Where a combination ends: at the epoch `at`, or else at the run's last.
+-- Where a combination ends: at the epoch `at`, or else where `last` does.
 
-WITH asked_ends AS (
-    SELECT run_id, coalesce($at, max(epoch)) AS epoch, NULL AS reason, NULL AS note FROM curves GROUP BY run_id
+WITH budget_ends AS ({{parts/budget_ends}}),
+asked_ends AS (
+    SELECT run_id, coalesce($at, epoch) AS epoch, NULL AS reason, NULL AS note FROM budget_ends
 )
-FROM ({{parts/nearest_end}})
+SELECT ends.* REPLACE (CASE WHEN $at IS NOT NULL OR NOT too_soon THEN stopped_at END AS stopped_at)
+FROM ({{parts/nearest_end}}) AS ends JOIN budget_ends USING (run_id)

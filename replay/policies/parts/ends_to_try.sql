@@ -2,4 +2,4 @@
 
 SELECT run_id, max(epoch) AS epoch, max(epoch) AS candidate, stopped_at, needs_epoch, NULL AS reason
 FROM ({{parts/seen_by_devset}})
-GROUP BY run_id, ceil(epoch / $stride), stopped_at, needs_epoch
+GROUP BY run_id, ceil((epoch + 1 - $first_epoch) / $stride), stopped_at, needs_epoch

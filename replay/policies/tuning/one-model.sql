@@ -4,13 +4,14 @@
 --
 -- caption: by the same mean dev score
 
-WITH winners AS (
-    SELECT seed, first(config ORDER BY score DESC, config) AS winner FROM picks WHERE score IS NOT NULL GROUP BY seed
+WITH ranked AS (
+    SELECT *, score IS NOT NULL AND rank() OVER (PARTITION BY seed ORDER BY score DESC NULLS LAST, epoch) = 1 AS wins FROM picks
 ),
 judged AS (
-    SELECT *, bool_or(config = winner) OVER (PARTITION BY language, seed) AS has_winner
-    FROM picks LEFT JOIN winners USING (seed)
+    SELECT *, min(config) FILTER (wins) OVER (PARTITION BY seed) AS winner,
+           bool_or(wins) OVER (PARTITION BY language, seed) AS has_winner
+    FROM ranked
 )
-SELECT run_id, CASE WHEN has_winner THEN score END AS score,
+SELECT run_id, CASE WHEN has_winner THEN score END AS score, -epoch AS tie_break,
        CASE WHEN NOT has_winner THEN 'there is no run of the winner, ' || winner END AS reason
 FROM judged

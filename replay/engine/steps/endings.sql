@@ -1,0 +1,62 @@
+-- How each run ended, where that is recorded or can be told, and where its budget ends. Reads `known`.
+
+WITH dev_series AS (
+    SELECT run_id, metric, epoch, CASE WHEN isfinite(value) THEN if(higher_is_better, value, -value) END AS score,
+           higher_is_better IS NOT NULL AS has_direction
+    FROM (FROM main.score_values WHERE split = $ending_split) JOIN (FROM metrics WHERE task = $task) USING (metric)
+    SEMI JOIN (FROM known WHERE facts.ended_by IS NULL AND status = 'complete') USING (run_id)
+),
+-- A rule that extends is a dev rule. A run that goes on past its end was trained to a stated length.
+rule_ends AS (
+    WITH curves AS (FROM dev_series WHERE $rule_extend IS NOT NULL AND metric = $rule_metric)
+    SELECT run_id, stopped_at AS rule_end FROM ($devset)
+),
+peaks AS (
+    SELECT run_id, metric, arg_max(epoch, (score, -epoch)) FILTER (score IS NOT NULL) AS best
+    FROM dev_series
+    WHERE $rule_extend IS NULL AND has_direction
+    GROUP BY run_id, metric
+),
+waits AS (
+    SELECT run_id, metric, count(*) AS length, count(*) FILTER (epoch > best) AS waited,
+           length < max(length) OVER (PARTITION BY metric) AS is_short
+    FROM dev_series JOIN peaks USING (run_id, metric)
+    GROUP BY run_id, metric
+),
+-- Runs of unequal length that end equally far after their best were stopped by patience, on whichever metric.
+-- Most of the short runs must agree, since among many runs a few always do.
+patience AS (
+    SELECT metric, waited AS patience, count(*) FILTER (is_short) AS agreeing
+    FROM waits JOIN (SELECT metric, count(*) FILTER (is_short) AS short_runs FROM waits GROUP BY metric) USING (metric)
+    WHERE waited > 0
+    GROUP BY metric, waited, short_runs
+    HAVING count(DISTINCT length) > 1 AND 2 * agreeing > short_runs
+    ORDER BY agreeing DESC, count(*) DESC, metric
+    LIMIT 1
+),
+-- If one of the longest ended otherwise, that length was the budget.
+stopped AS (
+    SELECT run_id, is_short OR bool_and(waited = patience) FILTER (NOT is_short) OVER () AS by_patience
+    FROM waits JOIN patience USING (metric)
+),
+lengths AS (
+    SELECT run_id, max(epoch) AS last_epoch
+    FROM main.score_values SEMI JOIN known USING (run_id)
+    GROUP BY run_id
+),
+judged AS (
+    SELECT run_id, last_epoch, by_patience, coalesce($rule_epochs, facts.budget) AS stated,
+           CASE WHEN status != 'complete' THEN 'not yet'
+                WHEN facts.ended_by IS NOT NULL THEN facts.ended_by
+                WHEN $rule_extend IS NOT NULL
+                    THEN CASE WHEN last_epoch > rule_end THEN 'budget' WHEN last_epoch = rule_end THEN 'dev rule' END
+                WHEN last_epoch >= stated THEN 'budget'
+                WHEN by_patience THEN 'dev rule'
+                WHEN stated IS NULL AND (NOT by_patience OR last_epoch + from_zero::INTEGER = longest) THEN 'budget'
+           END AS ended_by
+    FROM (SELECT *, max(last_epoch + from_zero::INTEGER) OVER () AS longest FROM known JOIN lengths USING (run_id))
+    LEFT JOIN rule_ends USING (run_id) LEFT JOIN stopped USING (run_id)
+)
+SELECT run_id, ended_by,
+       coalesce(stated, CASE WHEN by_patience THEN max(last_epoch) FILTER (NOT by_patience) OVER () END) AS budget_ends_at
+FROM judged
