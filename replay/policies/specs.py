@@ -261,6 +261,8 @@ def _tuning(policy: Policy) -> Tuning:
         rule = replace(rule, given={name: values[name] for name in sorted(shared)})
     unasked = "tune" not in asked and default is None
     order = asked.get("order", values.get("order") if policy.file.built_in else None)
+    if order == "name" and rule.file.built_in:
+        rule = replace(rule, given={**rule.given, "order": order})
     return Tuning(rule, trials=trials, by_name=order == "name", lacks_dev_set=unasked and usual != "dev")
 
 

@@ -17,12 +17,11 @@ GROUP BY language, seed
 HAVING count(*) < (SELECT count(DISTINCT config) FROM task_runs WHERE phase = 'main' AND run_id >= 0)
 ORDER BY language, seed LIMIT 1
 """
-# Where no config can win, or one has yet to be scored, the pick itself says so.
+# Where no config can win, or one is censored or has yet to be scored, the pick itself says so.
 _PASSED_OVER = """
-SELECT position, run_id, language, seed, config, coalesce(objection, censored) AS objection
+SELECT position, run_id, language, seed, config, objection
 FROM config_scores JOIN task_runs USING (run_id)
-LEFT JOIN (SELECT position, run_id, min(reason) AS censored FROM entries WHERE status = 'censored'
-           GROUP BY ALL) USING (position, run_id)
+ANTI JOIN (FROM entries WHERE status = 'censored') USING (position, run_id)
 ANTI JOIN (FROM entries WHERE status IN ('no_weights', 'unscored')) USING (position, language, config)
 WHERE position IN (SELECT position FROM config_scores WHERE config_score IS NULL) AND {wanted}
 QUALIFY config_score IS NULL AND count(config_score) OVER (PARTITION BY position, draw, language, seed) > 0

@@ -9,21 +9,21 @@ import replay
 
 from ..pages import Row, percent
 from .grid import TASK
-from .paired import against, epochs, picks_of, score
+from .paired import against, picks_of, score
 
 PRUNERS = ["asha", "median:n_startup_trials=2"]
 RULES = ["devset", "devset:tune=devlang", "devset:tune=none", "devlang", *PRUNERS]
-# On the development languages it ties with the config that `tune=devlang` takes.
-TIED = "config=dropout=0.5,learning_rate=0.001"
+# They have the same mean dev score on the development languages.
+TIED = [f"config=dropout={dropout},learning_rate=0.001" for dropout in (0.3, 0.5)]
 
 
 @cache
 def _picks(root: Path) -> dict[str, pl.DataFrame]:
-    return picks_of(root, TASK, *RULES, f"devset:{TIED}", f"devlang:{TIED}")
+    return picks_of(root, TASK, *RULES, *(f"{name}:{one}" for name in ("devset", "devlang") for one in TIED))
 
 
 def configs(root: Path) -> list[Row]:
-    each = replay.pick("devset", *PRUNERS, warehouse=root, task=TASK, each_config=True)
+    each = replay.pick("devset", warehouse=root, task=TASK, each_config=True)
     development = replay.sql(
         f"""SELECT config, max(value) AS dev FROM scores
             WHERE task = '{TASK}' AND phase = 'selection' AND split = 'dev' AND metric = 'accuracy'
@@ -33,13 +33,11 @@ def configs(root: Path) -> list[Row]:
     rows: list[Row] = []
     for config in each["config"].unique().sort():
         own = pl.col("config") == config
-        runs = {policy: each.filter(own, policy=pl.lit(policy)) for policy in ("devset", *PRUNERS)}
         dev = development.filter(own).select(pl.mean("dev")).item()
         rows.append(
             {"Config": config, "Dev, elsewhere": percent(dev)}
-            | score(runs["devset"])
+            | score(each.filter(own))
             | {"Chosen by tune=dev": _picks(root)["devset"].filter(own).height}
-            | {f"Epochs, {one.partition(':')[0]}": epochs(runs[one])["Epochs"] for one in PRUNERS}
         )
     return rows
 
@@ -59,7 +57,7 @@ def rules(root: Path) -> list[Row]:
 def steps(root: Path) -> list[Row]:
     picks = _picks(root)
     rows: list[Row] = []
-    for both, config_alone in (("devlang", "devset:tune=devlang"), (f"devlang:{TIED}", f"devset:{TIED}")):
+    for both, config_alone in ((f"devlang:{one}", f"devset:{one}") for one in TIED):
         [config] = {*picks[both]["config"], *picks[config_alone]["config"]}
         pairs = {
             "the config": (config_alone, "devset"),

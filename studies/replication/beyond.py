@@ -9,7 +9,7 @@ from trainers.spec import load_spec
 
 from ..pages import Row, interval_of, percent, points
 
-# `last` is not among them: a run's length came from its dev set. Nor is a fixed epoch that some runs lack.
+# `last` is fixed:300. Some runs lack any later epoch.
 FAMILIES = {
     "DevLang's median": ["devlang:average=median"],
     "The languages' mean curve": ["devlang-curve"],
@@ -28,18 +28,18 @@ def without_a_dev_set(root: Path) -> list[Row]:
     rows = []
     for family, policies in {"DevLang": ["devlang"], **FAMILIES}.items():
         picks = replay.pick(*policies, warehouse=root, task="morph")
-        # An exhausted pick is the run's last epoch, which the dev set chose.
         candidates = (
-            picks.filter(_IS_DEVELOPMENT)
-            .group_by("policy", maintain_order=True)
-            .agg(pl.col("dev").mean().round(9), always_fires=(pl.col("status") == "ok").all())
+            picks.group_by("policy", maintain_order=True)
+            .agg(
+                pl.col("dev").filter(_IS_DEVELOPMENT).mean().round(9),
+                always_fires=(pl.col("status") == "ok").all(),
+            )
             .filter("always_fires")
         )
         if candidates.height:
             policy, dev, _ = candidates.sort("dev", descending=True, maintain_order=True).row(0)
-            fired = picks.filter(policy=policy, status="ok")
             chosen = {"Family": family, "Its best": policy, "Dev, development languages": percent(dev)}
-            rows.append(chosen | _against(devlang, fired))
+            rows.append(chosen | _against(devlang, picks.filter(policy=policy)))
     return rows
 
 
@@ -56,12 +56,12 @@ def neighbouring_epochs(root: Path) -> list[Row]:
 
 def small_dev_sets(root: Path) -> list[Row]:
     devlang = _devlang_on_others(root)
-    policies = {str(size): f"devset:size={size},draws=200" for size in SIZES} | {"all": "devset"}
+    # Every run has 300 epochs. Extended on a sample's say, the rule would outrun many recordings.
+    policies = {str(size): f"devset:300,size={size},draws=200" for size in SIZES} | {"all": "devset:300"}
     rows = []
     for size, policy in policies.items():
         picks = replay.pick(policy, warehouse=root, task="morph")
-        exhausted = picks.filter(~_IS_DEVELOPMENT, status="exhausted").height
-        rows.append({"Dev examples": size} | _against(devlang, picks) | {"With an exhausted draw": exhausted})
+        rows.append({"Dev examples": size} | _against(devlang, picks))
     return rows
 
 

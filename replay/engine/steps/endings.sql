@@ -40,7 +40,7 @@ stopped AS (
     FROM waits JOIN patience USING (metric)
 ),
 lengths AS (
-    SELECT run_id, max(epoch) AS last_epoch
+    SELECT run_id, max(epoch) AS last_epoch, coalesce(max(epoch) FILTER (split != 'train'), max(epoch)) AS last_evaluated
     FROM main.score_values SEMI JOIN known USING (run_id)
     GROUP BY run_id
 ),
@@ -49,12 +49,14 @@ judged AS (
            CASE WHEN status != 'complete' THEN 'not yet'
                 WHEN facts.ended_by IS NOT NULL THEN facts.ended_by
                 WHEN $rule_extend IS NOT NULL
-                    THEN CASE WHEN last_epoch > rule_end THEN 'budget' WHEN last_epoch = rule_end THEN 'dev rule' END
+                    THEN CASE WHEN last_epoch > rule_end OR last_epoch = max(last_epoch) FILTER (last_epoch > rule_end) OVER () THEN 'budget'
+                              WHEN last_epoch = rule_end THEN 'dev rule' END
                 WHEN last_epoch >= stated THEN 'budget'
                 WHEN by_patience THEN 'dev rule'
-                WHEN stated IS NULL AND (NOT by_patience OR last_epoch + from_zero::INTEGER = longest) THEN 'budget'
+                WHEN stated IS NULL AND (NOT by_patience OR length = longest) THEN 'budget'
            END AS ended_by
-    FROM (SELECT *, max(last_epoch + from_zero::INTEGER) OVER () AS longest FROM known JOIN lengths USING (run_id))
+    FROM (SELECT *, last_evaluated + from_zero::INTEGER AS length, max(length) OVER (PARTITION BY phase) AS longest
+          FROM known JOIN lengths USING (run_id))
     LEFT JOIN rule_ends USING (run_id) LEFT JOIN stopped USING (run_id)
 )
 SELECT run_id, ended_by,

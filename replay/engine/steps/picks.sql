@@ -64,7 +64,7 @@ ended AS (
                         AND coalesce(ended_by, '') NOT IN ('budget', 'not yet')
                    THEN if(ended_by = 'dev rule', 'a dev rule ended the run', 'the recording ends') || ' at ' || $unit || ' '
                         || greatest(last_dev_epoch, wanted) || ', before the policy would have stopped' END AS cut_short
-    FROM (SELECT * REPLACE (coalesce(stopped_at, CASE WHEN follows_rule AND ended_by = 'dev rule' THEN last_dev_epoch END) AS stopped_at)
+    FROM (SELECT * REPLACE (coalesce(stopped_at, CASE WHEN follows_rule AND ended_by = 'dev rule' AND NOT scores_exhausted THEN last_dev_epoch END) AS stopped_at)
           FROM answered LEFT JOIN recordings USING (run_id))
 ),
 judged AS (

@@ -9,7 +9,8 @@ WITH unscored AS (
 judged AS MATERIALIZED (
     SELECT entries.position, entries.draw, entries.run_id, language, seed, config, config_score, tie_break, objection,
            CASE WHEN trained IS NOT NULL THEN greatest(trained, rule_needs + from_zero::INTEGER) END AS trained,
-           CASE WHEN cut_short IS NOT NULL AND NOT trains_one THEN 'for the config ' || config || ', ' || cut_short END AS open_end,
+           CASE WHEN status = 'censored' AND NOT trains_one THEN 'for the config ' || config || ', ' || reason END AS open_end,
+           CASE WHEN open_end IS NOT NULL THEN needs_epoch END AS open_until,
            finished AND coalesce(settled, true) AS settled, trials, trains_one, by_name,
            -- A combination without a score may yet turn out the best, so no other can be declared the winner.
            -- A rule that passes over a run with a dev score may be waiting for that of another seed.
@@ -23,7 +24,7 @@ judged AS MATERIALIZED (
 ),
 totals AS (
     SELECT position, draw AS search_draw, language, seed, count(*) AS configs, max(config_score) AS best,
-           min(open_end) AS any_open_end,
+           min(open_end) AS any_open_end, max(open_until) AS all_closed_at,
            bool_and(settled) AS all_settled, CASE WHEN count(trained) = configs THEN sum(trained) END AS all_trained
     FROM judged
     GROUP BY position, draw, language, seed
@@ -32,11 +33,11 @@ totals AS (
 ranked AS (
     SELECT * EXCLUDE (config, trained), least(coalesce(trials, configs), configs) AS tried, trials > configs AS too_few,
            CASE WHEN by_name OR config_score IS NULL THEN config END AS apart, CASE WHEN NOT by_name THEN tie_break END AS second,
-           rank() OVER best_first AS shared_place, row_number() OVER best_first AS place
+           rank() OVER (rivals ORDER BY unknown DESC, config_score DESC NULLS LAST, second DESC NULLS LAST, apart) AS shared_place,
+           row_number() OVER (rivals ORDER BY unknown DESC, config_score DESC NULLS LAST, second DESC NULLS LAST, config) AS place
     FROM judged JOIN totals USING (position, language, seed)
     WHERE draw IS NOT DISTINCT FROM search_draw AND (trials IS NOT NULL OR unknown OR config_score IS NOT DISTINCT FROM best)
-    WINDOW best_first AS (PARTITION BY position, draw, language, seed
-                          ORDER BY unknown DESC, config_score DESC NULLS LAST, second DESC NULLS LAST, apart)
+    WINDOW rivals AS (PARTITION BY position, draw, language, seed)
 ),
 -- Of K configs drawn from n, the one in place p is the best with the chance C(n - p, K - 1) / C(n, K).
 by_place AS (
@@ -52,7 +53,7 @@ chances AS (
 contenders AS (
     SELECT entries.*, chances.* EXCLUDE (position, draw, run_id, language, seed),
            config_score IS NOT NULL AND too_few IS NOT TRUE AS chosen,
-           -- A rival whose recording ends before its rule fires might have won.
+           -- A rival whose recording ends too soon might have won.
            chosen AND status IN ('ok', 'exhausted') AND any_open_end IS NOT NULL AS outrun,
            CASE WHEN too_few THEN 'no_data'
                 WHEN unknown THEN lacking.status
@@ -84,7 +85,7 @@ searches AS (
            bool_and(CASE WHEN trains_one THEN settled ELSE all_settled END) AS finished,
            CASE WHEN NOT any_value(trains_one) THEN any_value(all_trained * tried / configs)
                 WHEN count(trained) = count(*) THEN sum(chance * trained) END AS trained,
-           max(last_epoch) AS last_epoch, max(needs_epoch) AS needs_epoch
+           max(last_epoch) AS last_epoch, max(greatest(needs_epoch, all_closed_at)) AS needs_epoch
     FROM contenders
     GROUP BY position, draw, language, seed
 )

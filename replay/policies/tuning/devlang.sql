@@ -9,6 +9,7 @@
 -- param languages: languages, or none = none  -- the development languages, in place of the task's
 -- param k: integer >= 1, or none = none  -- use only this many of them: those that `devlang` draws
 -- param seed: integer = 0  -- seeds the draws
+-- param order: recorded|name = recorded  -- as the policy's
 -- trait: trains one, mean of languages, lean curves
 
 WITH all_runs AS ({{parts/all_runs}}),
@@ -48,7 +49,7 @@ totals AS (
 means AS (
     SELECT language, model, config, round((total - CASE WHEN counts_itself THEN own ELSE 0 END)::DOUBLE / others, 11) AS mean,
            round((CASE WHEN counts_itself THEN epoch ELSE 0 END - epochs)::DOUBLE, 6) AS tie_break,
-           rank() OVER (PARTITION BY language, model ORDER BY mean DESC, tie_break DESC) = 1 AS wins
+           rank() OVER (PARTITION BY language, model ORDER BY mean DESC, if($order = 'name', config, ''), tie_break DESC) = 1 AS wins
     FROM (SELECT *, score AS own, left_out AND score IS NOT NULL AS counts_itself
           FROM targets JOIN totals USING (reach) LEFT JOIN by_language USING (language, model, config))
     WHERE others > 0 AND present - counts_itself::INTEGER = others

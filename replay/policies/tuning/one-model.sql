@@ -3,9 +3,10 @@
 -- A language that has no run of that config gets no pick, and not the runner-up.
 --
 -- caption: by the same mean dev score
+-- param order: recorded|name = recorded  -- as the policy's
 
 WITH ranked AS (
-    SELECT *, score IS NOT NULL AND rank() OVER (PARTITION BY seed ORDER BY score DESC NULLS LAST, epoch) = 1 AS wins FROM picks
+    SELECT *, score IS NOT NULL AND rank() OVER (PARTITION BY seed ORDER BY score DESC NULLS LAST, if($order = 'name', config, ''), epoch) = 1 AS wins FROM picks
 ),
 judged AS (
     SELECT *, min(config) FILTER (wins) OVER (PARTITION BY seed) AS winner,

@@ -144,7 +144,7 @@ def test_the_morph_rule(root, highs, length, epoch, stopped_at):
     add_task(root, [Run("a", dev, ramp(length))], rule=(300, 100))
     row = replay.pick("devset", warehouse=root).row(0, named=True)
     assert (row["epoch"], row["stopped_at"]) == (epoch, stopped_at)
-    assert row["status"] == ("ok" if stopped_at else "exhausted")
+    assert row["status"] == ("ok" if stopped_at else "censored")
     assert run_lengths.rule_has_fired(dev, 300, 100) == (stopped_at is not None)
     if stopped_at:
         assert not run_lengths.rule_has_fired(dev[: stopped_at - 1], 300, 100)

@@ -55,7 +55,9 @@ def plain(runs, seed, pool, sign):
         )
         for config, at in itertools.product(CONFIGS, range(EPOCHS))
     }
-    return max((key for key in means if not math.isnan(means[key])), key=lambda key: sign * means[key])
+    merits = {key: (round(sign * mean, 11), -key[1]) for key, mean in means.items() if not math.isnan(mean)}
+    first, *tied = (key for key in merits if merits[key] == max(merits.values()))
+    return (None, None) if tied else first
 
 
 @pytest.mark.parametrize(("task", "sign"), [("up", 1), ("down", -1)])

@@ -73,13 +73,17 @@ def test_every_rule_equals_a_plain_loop(search):
         def test(run, picked=picked):
             return run.test.get(picked(run))
 
+        # A rival that is too short for its pick might have won.
+        is_open = any((picked(run) or 0) > max(run.dev) for run in rivals)
         for name, rule in rules.items():
+            spec = f"{policy},tune={name},order=name"
+            scored = (lambda run: None) if is_open and name != "devlang" else test
             config_score = rule(runs, picked, sign)
             winner = plain_tuning.best(rivals, config_score)
-            winners[f"{policy},tune={name}", *key] = (winner.config, test(winner)) if winner else (None, None)
+            winners[spec, *key] = (winner.config, scored(winner)) if winner else (None, None)
             for trials in (1, 2, 4, 6):
-                score = plain_tuning.expected(rivals, config_score, test, trials)
-                means[f"{policy},tune={name},trials={trials}", *key] = score
+                score = plain_tuning.expected(rivals, config_score, scored, trials)
+                means[f"{spec},trials={trials}", *key] = score
         means[f"{policy},tune=none", *key] = plain_tuning.expected(rivals, lambda run: 0, test, 1)
         named = [run for run in rivals if run.config == CONFIGS[1]]
         winners[f"{policy},config={CONFIGS[1]}", *key] = (
@@ -93,6 +97,23 @@ def test_every_rule_equals_a_plain_loop(search):
     assert {key: found[key][1] for key in means} == pytest.approx(means)
     assert picks["test"].is_null().equals(picks["reason"].is_not_null())
     assert picks["test"].is_not_null().equals(picks["status"] == "ok")
+
+
+def test_configs_that_tie_go_by_the_earliest_epoch_and_then_share_their_chances(search):
+    root, runs, sign = search
+    devset = first_steps(runs, sign)["devset:none"]
+    found = by_search(replay.pick("devset:trials=2", "devset:trials=5", warehouse=root), "test")
+    shared = 0
+    for (policy, *key), (score,) in found.items():
+        means = []
+        for drawn in itertools.combinations(plain_tuning.searches(runs)[*key], int(policy[-1])):
+            merits = [((sign * run.dev[at], -at), run.test.get(at)) for run in drawn if (at := devset(run))]
+            tests = [test for merit, test in merits if merit == max(merit for merit, _ in merits)]
+            means.append(plain_tuning.mean(tests))
+            shared += len(tests) > 1
+        expected = plain_tuning.mean(means)
+        assert score == (None if expected is None else pytest.approx(float(expected)))
+    assert shared
 
 
 def test_the_oracle_is_the_best_of_any_config_and_epoch(search):

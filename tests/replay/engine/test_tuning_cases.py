@@ -43,22 +43,18 @@ def test_each_kind_of_policy_has_its_default(small, caplog, tmp_path):
     )
     assert "own dev set" not in caplog.text
     assert "1 run could not win, such as c in de (seed 0): it has no finite dev score" in caplog.text
-    assert configs(small, "last", "fixed:1,tune=dev") == list("abba")
-    assert "for last, the config is chosen on each run's own dev set" in caplog.text
+    assert configs(small, "last:tune=dev", "fixed:1,tune=dev") == list("abba")
+    picks = replay.pick("last", "fixed:1,tune=dev", "devset:tune=none", warehouse=small, language="de")
+    assert picks["tune", "uses_dev"].rows() == [("devlang", False), ("dev", True), ("none", True)]
 
 
-def test_a_tie_on_the_development_languages_is_named(root, caplog):
+def test_a_tie_on_the_development_languages_is_averaged(root):
     # For sw, a and b tie at the top, though 0.1 + 0.2 is not 0.3. For de, b ties only with a loser.
     dev = {"de": (0.3, 0.1, 0.0), "en": (0.0, 0.2, 0.2), "sw": (0.9, 0.0, 0.0)}
     runs = [Run(name, [dev[name][at]], [0.5], config=one) for name in dev for at, one in enumerate("abc")]
     add_task(root, runs)
-    assert configs(root, "devset:tune=devlang", language="de") == ["a"]
-    assert "tied" not in caplog.text
-    assert configs(root, "devset:tune=devlang", "devset") == list("aaabaa")
-    assert [message for message in caplog.messages if "tied" in message] == [
-        "t: for devset:tune=devlang, 1 run tied with the winner and lost by name, such as b in sw (seed 0). "
-        "config=NAME shows what another config gives."
-    ]
+    assert configs(root, "devset:tune=devlang") == ["a", "a", None]
+    assert configs(root, "devset:tune=devlang,order=name") == ["a", "a", "a"]
 
 
 def test_the_cost_counts_every_config_that_was_trained(small):
@@ -226,7 +222,9 @@ def test_a_smaller_dev_set_chooses_the_config_too(root):
             for one, test in zip(bits[run.config], run.test, strict=True)
         ]
         scores.append(max(seen, key=lambda point: point[0])[1])
-    picks = replay.pick("devset:size=3,draws=8", "median:size=3,draws=8", warehouse=root)
+    picks = replay.pick(
+        "devset:size=3,draws=8,order=name", "median:size=3,draws=8,order=name", warehouse=root
+    )
     assert picks["test"].to_list() == pytest.approx([statistics.fmean(scores)] * 2)
     assert picks["score_sd"][0] == pytest.approx(statistics.stdev(scores)) and len(set(scores)) > 2
 
@@ -273,8 +271,8 @@ def test_a_choice_by_other_languages_is_unfinished_while_one_of_their_runs_is(ro
 def test_remarks_keep_to_the_asked_languages_and_name_losers_that_were_cut_short(root, caplog):
     add_task(root, [*RUNS, Run("de", [0.1], [0.1], seed=1, config="a")])
     picks = replay.pick("patience:2", warehouse=root, language="en")
-    assert picks["config", "status"].rows() == [("a", "ok")]
-    assert "in 1 run that lost, such as b in en (seed 0)" in caplog.text
+    assert picks["config", "status"].rows() == [("a", "censored")]
+    assert picks["reason"][0].startswith("for the config b, the recording ends at epoch 2")
     assert "could not win" not in caplog.text and "missing" not in caplog.text
-    replay.pick("fixed:3", warehouse=root, language="en")
-    assert "such as b in en (seed 0): the recording ends at epoch 2" in caplog.text
+    replay.pick("fixed:3,tune=dev", warehouse=root, language="en")
+    assert "needs a recording up to epoch 3" in caplog.text

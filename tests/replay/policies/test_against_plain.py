@@ -9,6 +9,7 @@ import pytest
 
 import replay
 from replay.policies import headers
+from warehouse.database.opening import writing
 
 from ..build import Run, add_task
 from . import plain
@@ -80,8 +81,10 @@ def stoppers(sign):
 
 
 def rows_of(root, policies):
-    picks = replay.pick(*policies, warehouse=root, metric="m").iter_rows(named=True)
-    return {(row["policy"], row["language"], row["seed"]): row for row in picks}
+    """The runs end at random, so what a rule asks for is looked at whether or not it has fired."""
+    specs = {f"{spec}{',' if ':' in spec else ':'}exhausted=score": spec for spec in policies}
+    picks = replay.pick(*specs, warehouse=root, metric="m").iter_rows(named=True)
+    return {(specs[row["policy"]], row["language"], row["seed"]): row for row in picks}
 
 
 @pytest.fixture(scope="module", params=[1, -1], ids=["higher", "lower"])
@@ -89,11 +92,13 @@ def world(request, tmp_path_factory):
     sign = request.param
     rng = random.Random(sign + 2)
     runs = [random_run(rng, f"l{at}", seed, sign) for at in range(100) for seed in range(rng.randint(1, 3))]
-    root = add_task(tmp_path_factory.mktemp("world"), runs, metric="m", higher=sign > 0, rule=RULE)
+    root = add_task(
+        tmp_path_factory.mktemp("world"), runs, metric="m", higher=sign > 0, rule=RULE, unit="step"
+    )
     return (
         sign,
         runs,
-        rows_of(root, [*stoppers(sign), "devset:none", "last", "oracle", "fixed:6.5", "fixed:19"]),
+        rows_of(root, [*stoppers(sign), "devset:none", "last:run", "oracle", "fixed:6.5", "fixed:19"]),
     )
 
 
@@ -129,7 +134,7 @@ def test_the_simple_policies_agree_with_their_plain_versions(world):
     for run in runs:
         expected = {
             "devset:none": plain.best(curve(run.dev), sign),
-            "last": max(run.dev),
+            "last:run": max(run.dev),
             "oracle": plain.best(curve(run.test), sign),
             "fixed:6.5": plain.recorded(6.5, run.dev),
             "fixed:19": plain.recorded(19, run.dev),
@@ -157,7 +162,9 @@ def test_what_follows_a_stop_changes_nothing(world, root):
                 run, language=f"copy{len(changed)}", dev=dev, test=dict.fromkeys(dev, 0.5), loss=loss
             )
             changed[copy.language] = (spec, run, copy)
-    add_task(root, [copy for *_, copy in changed.values()], metric="m", higher=sign > 0, rule=RULE)
+    add_task(
+        root, [copy for *_, copy in changed.values()], metric="m", higher=sign > 0, rule=RULE, unit="step"
+    )
     after = rows_of(root, stoppers(sign))
     for spec, run, copy in changed.values():
         before, now = rows[spec, run.language, run.seed], after[spec, copy.language, copy.seed]
@@ -180,7 +187,9 @@ def test_development_language_policies_agree_with_their_plain_versions(root, tri
         ]
     for run in runs:  # One epoch that all share, or most draws would have no mean curve at all.
         run.dev[2], run.test[2] = 0.25, 0.25
-    add_task(root, runs, metric="m", higher=sign > 0, rule=rule)
+    # Each run is said to have ended at a budget of its own. Steps count as they are numbered.
+    with writing(add_task(root, runs, metric="m", higher=sign > 0, rule=rule, unit="step")) as db:
+        db.execute("""UPDATE run_index SET provenance = '{"ended_by": "budget"}'""")
     specs = [
         "devlang",
         "devlang:median",

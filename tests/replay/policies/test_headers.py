@@ -82,7 +82,7 @@ def test_a_new_built_in_policy_is_one_file(filled, folder):
            -- trait: no scores, lean curves, batched
            SELECT run_id, $share * $of AS epoch FROM ({{parts/all_runs}})"""
     )
-    picks = replay.pick("share:0.5..1:0.5,of=4", "last", "share:of=6,share=0.5", warehouse=filled)
+    picks = replay.pick("share:0.5..1:0.5,of=4", "last:run", "share:of=6,share=0.5", warehouse=filled)
     assert picks["epoch"].to_list() == [2, 4, 9, 3] * 2
     for spec, why in (("share:1", "say of what"), ("share:1,of=9", "the limit is 8")):
         with pytest.raises(replay.ReplayError, match=why):

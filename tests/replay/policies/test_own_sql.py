@@ -60,7 +60,9 @@ def test_a_policys_own_steps_may_have_any_name(run):
 @pytest.mark.parametrize(("name", "arguments"), [("devlang", ""), ("patience", ":2"), ("source", ":b")])
 def test_a_copy_of_a_built_in_policy_works_as_it_does(run, filled, name, arguments):
     copied = run((headers.FOLDER / f"{name}.sql").read_text(), arguments)
-    assert copied.drop("policy").equals(replay.pick(name + arguments, warehouse=filled).drop("policy"))
+    original = replay.pick(name + arguments, warehouse=filled)
+    # Only a built-in file is trusted to leave a run's own scores alone.
+    assert copied.drop("policy", "uses_dev").equals(original.drop("policy", "uses_dev"))
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,7 @@ def test_values_may_be_spaced_quoted_or_in_another_case():
         ("patience:2,patience=3", "twice"),
         ("patience:2,like=torch", "one of keras, lightning, hf"),
         ("patience:2,like=hf,warmup=3", "no parameter warmup"),
-        ("last:3", "It takes: tune, config, trials"),
+        ("oracle:3", "It takes: tune, config, trials"),
         ("train-loss", "threshold=VALUE or patience=VALUE"),
         ("devset:draws=5", "without size"),
         ("devset:extend=5", "needs a budget"),

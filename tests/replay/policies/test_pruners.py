@@ -60,11 +60,11 @@ def test_runs_stop_where_optuna_stops_them(root, sign):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     rng = random.Random(sign + 1)
     runs = [run for language in "abcdef" for run in random_search(rng, language)]
-    add_task(root, runs, higher=sign > 0)
+    add_task(root, runs, higher=sign > 0, unit="step")
     classes = {"asha": optuna.pruners.SuccessiveHalvingPruner, "median": optuna.pruners.MedianPruner}
     expected, epochs = {}, {}
     for name, options in PRUNERS:
-        label = f"{name}:{','.join(f'{key}={value}' for key, value in options.items())}".rstrip(":")
+        label = f"{name}:order=name" + "".join(f",{key}={value}" for key, value in options.items())
         epochs[label] = 0
         for search in plain_tuning.searches(runs).values():
             for run, stop in optuna_stops(search, classes[name](**options), sign):
@@ -75,10 +75,11 @@ def test_runs_stop_where_optuna_stops_them(root, sign):
     picks = replay.pick(*epochs, warehouse=root, each_config=True)
     rows = picks.select("policy", "language", "config", "epoch", "stopped_at").rows()
     assert {row[:3]: row[3:] for row in rows} == expected
-    costs = dict(replay.compare("devset", "asha", "median", warehouse=root).select("policy", "epochs").rows())
+    asha, median = "asha:order=name", "median:order=name"
+    costs = dict(replay.compare("devset", asha, median, warehouse=root).select("policy", "epochs").rows())
     whole = sum(max(run.dev) for run in runs) / 6
-    assert costs == pytest.approx({"devset": whole, "asha": epochs["asha"], "median": epochs["median"]})
-    assert costs["asha"] < whole and costs["median"] < whole
+    assert costs == pytest.approx({"devset": whole, asha: epochs[asha], median: epochs[median]})
+    assert costs[asha] < whole and costs[median] < whole
 
 
 def test_bootstrapping_needs_a_stated_resource():
