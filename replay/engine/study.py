@@ -307,7 +307,7 @@ def _each_has_a_teacher(db: duckdb.DuckDBPyConnection, record: TaskRecord) -> bo
     )
     languages = dict(db.execute(query).fetchall())
     targets = languages.get("main", [])
-    development = set(record.dev_languages or languages.get("selection", targets))
+    development = set(record.dev_languages or languages.get("selection") or targets)
     return all(development - {target} for target in targets)
 
 

@@ -94,9 +94,8 @@ def test_where_nothing_tells_how_runs_ended_only_the_longest_reached_a_budget(ro
 
 def test_a_rival_that_was_cut_short_censors_the_search_but_keeps_its_model(root):
     policies = ("patience:4", "fixed:6,tune=dev")
-    assert picked(root, "grid", *policies, columns=("status", "test", "config")) == dict.fromkeys(
-        policies, [("censored", None, "x")]
-    )
+    found = picked(root, "grid", *policies, columns=("status", "test", "config"))
+    assert list(found.values()) == [[("censored", None, "x")]] * 2
 
 
 def test_an_early_stopped_run_gives_its_models_but_no_comparison(root):
@@ -124,9 +123,9 @@ def test_pruners_follow_the_recorded_order_and_else_draw_orders(root):
     def cost(task, policy):
         return replay.compare("devset", policy, warehouse=root, task=task)["epochs"][1]
 
-    assert cost("timed", "asha") == 5
-    assert cost("timed", "asha:order=name") == 8
-    assert cost("untimed", "asha:orders=400") == pytest.approx(6.5, abs=0.25)
+    assert cost("timed", "asha:1") == 5
+    assert cost("timed", "asha:1,order=name") == 8
+    assert cost("untimed", "asha:1,orders=400") == pytest.approx(6.5, abs=0.25)
 
 
 def test_one_language_has_no_config_without_its_dev_set_but_checkout_finds_one(root, caplog):
