@@ -3,11 +3,13 @@
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import replay
 import warehouse
+from replay.policies import specs
 from warehouse.errors import ReplayError
 
 from .answers import LOSS_TOLERANCE, assert_holds, read_answers
@@ -41,8 +43,17 @@ def require_libraries(name):
             pytest.skip(f"needs {library}")
 
 
+def with_released_defaults(texts, parse=specs.parse):
+    """The policies under their labels, with the parameters that CHANGELOG.md gives as the way back."""
+    return tuple(
+        policy.also({"exhausted": "score"} | ({"of": "run"} if policy.label == "last" else {}))
+        for policy in parse(texts)
+    )
+
+
 def assert_released_answer(cli, name):
-    found, released = questions.QUESTIONS[name](cli), ANSWERS[name]
+    with mock.patch.object(specs, "parse", with_released_defaults):
+        found, released = questions.QUESTIONS[name](cli), ANSWERS[name]
     if name.startswith("compare"):
         found, released = without_own_work(found, released)
         found, released = without_changed_statistics(found), without_changed_statistics(released)

@@ -163,7 +163,7 @@ def test_the_shown_sql_gives_the_same_picks_in_plain_duckdb(root, cli):
         "fixed:3",
         "fixed:6",
         "patience:2",
-        "patience:2,exhausted=score",
+        "patience:9,exhausted=score",
         "pq:1,strip=2",
         "oracle",
     ]
