@@ -5,6 +5,9 @@ from typing import Any, Literal, NamedTuple, Self
 
 import duckdb
 
+# A run may be known to have `finished`, and not why.
+Ending = Literal["budget", "dev rule", "finished", "unfinished"]
+
 
 class RunFacts(NamedTuple):
     """None is "not known". A run that has not ended yet says so by its status."""

@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..batching import grouped
 from ..keys import RunKey
-from .points import Points, Series, can_lead
+from ..run_facts import Ending
+from .points import FINAL, Points, Series, can_lead
 from .precedence import Labels, Proposal
 
 Notices = defaultdict[str, list[str]]  # what happened -> where. Each stage collects and returns its own.
-# A run may be known to have `finished`, and not why.
-Ending = Literal["budget", "dev rule", "finished", "unfinished"]
 
 
 @dataclass(frozen=True)
@@ -155,3 +156,19 @@ class Run:
             (self.given(proposal) if proposal else self).with_logs(log for _, log in own)
             for proposal, own in grouped(parts, lambda part: part[0]).items()
         ]
+
+
+def set_aside(log: Log, series: Series, final: np.ndarray) -> Log:
+    """A score taken after training may be of the best weights or the last, whatever epoch it claims."""
+    if not final.any():
+        return log
+    rest, points = without(log, series, final), log.series[series].where(final)
+    return replace(rest, series={**rest.series, (FINAL + series[0], series[1]): points})
+
+
+def without(log: Log, series: Series, chosen: np.ndarray) -> Log:
+    points = log.series[series]
+    kept = {**log.series, series: points.where(~chosen)}
+    if chosen.all():
+        del kept[series]
+    return replace(log, series=kept, withdrawn=(*log.withdrawn, (series, points.where(chosen))))

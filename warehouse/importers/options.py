@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from ..errors import ReplayError
-from .log import Ending
+from ..run_facts import Ending
 
 Rule = tuple[int | None, int | None]  # rule_epochs, rule_extend
 

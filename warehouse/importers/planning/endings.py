@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...run_facts import RunFacts
+from ...run_facts import Ending, RunFacts
 from ..curves import History
-from ..log import Ending, Run
+from ..log import Run
 from ..points import FINAL
 
 UNFINISHED = (

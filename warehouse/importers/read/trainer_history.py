@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ..log import Ending, Facts
+from ...run_facts import Ending
+from ..log import Facts
 from ..points import is_evaluation
 from .names import SPLITS, split_and_metric
 from .table import LINE, Record, Table

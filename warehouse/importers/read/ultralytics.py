@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ..log import Ending, Log, Position
+from ...run_facts import Ending
+from ..log import Log, Position, set_aside, without
 from ..points import Points
-from ..runs.outside_training import set_aside, without
 
 Weights = Mapping[str, float]
 

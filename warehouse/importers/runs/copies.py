@@ -10,8 +10,9 @@ from typing import get_args
 import numpy as np
 
 from ...batching import grouped
+from ...run_facts import Ending
 from ..curves import PRINTED, Curve, agree, is_telling, relate
-from ..log import Ending, Log, Notices, Position, Run
+from ..log import Log, Notices, Position, Run
 from ..points import Points, Series, is_evaluation, surviving
 
 # A folder with more logs than this holds many runs, and only copies that are exact are looked for.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..log import Log, Notices
+from ..log import Log, Notices, set_aside
 from ..points import Points, is_evaluation
-from .outside_training import BEFORE_TRAINING, cut_at, set_aside
+from .outside_training import BEFORE_TRAINING, cut_at
 from .rhythm import curve_of, follows_the_end, is_due, is_one_evaluation
 
 

@@ -4,18 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..log import Log, Notices
-from ..points import FINAL, Points, Series, is_evaluation, once_an_epoch
+from ..log import Log, Notices, set_aside, without
+from ..points import FINAL, Points, is_evaluation, once_an_epoch
 
 BEFORE_TRAINING = "Scores taken before training, as by validate(), are left out"
-
-
-def set_aside(log: Log, series: Series, final: np.ndarray) -> Log:
-    """A score taken after training may be of the best weights or the last, whatever epoch it claims."""
-    if not final.any():
-        return log
-    rest, points = without(log, series, final), log.series[series].where(final)
-    return replace(rest, series={**rest.series, (FINAL + series[0], series[1]): points})
 
 
 def cut_at(log: Log, start: float, unit: str) -> Log:
@@ -29,14 +21,6 @@ def cut_at(log: Log, start: float, unit: str) -> Log:
         if (gone := getattr(points, unit) >= start).any():
             log = without(log, series, gone)
     return replace(log, checkpoints=checkpoints)
-
-
-def without(log: Log, series: Series, chosen: np.ndarray) -> Log:
-    points = log.series[series]
-    kept = {**log.series, series: points.where(~chosen)}
-    if chosen.all():
-        del kept[series]
-    return replace(log, series=kept, withdrawn=(*log.withdrawn, (series, points.where(chosen))))
 
 
 def without_validate_calls(log: Log, notices: Notices) -> Log:

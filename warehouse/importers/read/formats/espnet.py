@@ -7,7 +7,8 @@ import re
 from dataclasses import replace
 from itertools import count, takewhile
 
-from ...log import Ending, Facts, Position
+from ....run_facts import Ending
+from ...log import Facts, Position
 from ..console_logs import FILES, mentions, plain_lines
 from ..log_file import Format, LogFile
 from ..names import metric_name

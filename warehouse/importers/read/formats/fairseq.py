@@ -8,7 +8,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ...log import Ending, Facts, Position
+from ....run_facts import Ending
+from ...log import Facts, Position
 from ..console_logs import FILES, located, mentions, plain_lines
 from ..kept_by import dev_metric
 from ..log_file import Format, LogFile

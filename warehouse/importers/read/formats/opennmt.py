@@ -6,7 +6,8 @@ A validation names no step. It is at the next multiple of `valid_steps`, which n
 import re
 from dataclasses import dataclass
 
-from ...log import Ending, Facts, Position
+from ....run_facts import Ending
+from ...log import Facts, Position
 from ..console_logs import FILES, located, mentions, plain_lines
 from ..log_file import Format, LogFile
 from ..table import NotALog, Record, Table

@@ -2,7 +2,8 @@
 
 import re
 
-from ...log import Ending, Facts
+from ....run_facts import Ending
+from ...log import Facts
 from ..log_file import Format, LogFile
 from ..names import metric_name
 from ..table import Record, Table

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from ...log import Ending, Facts
+from ....run_facts import Ending
+from ...log import Facts
 from ..console_logs import FILES, mentions, plain_lines
 from ..log_file import Format, LogFile
 from ..names import metric_name
