@@ -64,7 +64,7 @@ def outcome(kernel, arguments, array, axis, filler):
 
 
 @pytest.mark.parametrize(
-    ("task", "kernels"), [("morph", 8), ("transl", 4), pytest.param("norm", 5, marks=needs_opennmt)]
+    ("task", "kernels"), [("morph", 13), ("transl", 4), pytest.param("norm", 6, marks=needs_opennmt)]
 )
 def test_no_kernel_reads_or_writes_past_an_array(task, kernels, monkeypatch):
     calls = kernel_calls(task, monkeypatch)

@@ -37,14 +37,14 @@ def test_exp_sigmoid_and_tanh_are_right_to_float32_and_write_no_further_than_ask
     assert (out[:, len(x) :] == 7).all()
 
 
-@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1, 1), (13, 19, 70), (24, 100, 64)])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1, 1), (13, 19, 70), (11, 7, 44), (24, 100, 64)])
 def test_a_product_is_right_and_no_row_depends_on_its_batch(rows, depth, columns):
     torch.manual_seed(0)
     left, right, start = torch.randn(rows, depth), torch.randn(depth, columns), torch.randn(rows, columns)
     together, alone = start.numpy().copy(), start.numpy().copy()
-    product(together, left.numpy(), packed(right))
+    product(together, left.numpy(), packed(right.numpy()))
     for row in range(rows):
-        product(alone[row : row + 1], left[row : row + 1].numpy(), packed(right))
+        product(alone[row : row + 1], left[row : row + 1].numpy(), packed(np.asfortranarray(right.numpy())))
     np.testing.assert_allclose(together, start.addmm(left, right), atol=1e-4)
     assert (together == alone).all()
 
@@ -59,7 +59,7 @@ def ones(*shape):
 def test_a_mismatched_product_is_refused_and_writes_nothing(out, rows, matrix):
     room = ones(10, out[1])
     for call in (
-        lambda: product(room[: out[0]], ones(*rows), packed(torch.ones(matrix))),
+        lambda: product(room[: out[0]], ones(*rows), packed(ones(*matrix))),
         lambda: steps.add_product(room[: out[0]], ones(*rows), ones(*matrix), False),
         lambda: steps.add_product(room[: out[0]], ones(*rows[::-1]), ones(*matrix), True),
     ):

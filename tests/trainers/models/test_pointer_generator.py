@@ -51,7 +51,7 @@ def test_loss_and_every_gradient_equal_the_plain_version(model, rows, dropout, m
     if dropout:  # The two draw in different orders, so give both a mask that depends on the column alone.
         mask = torch.rand(100, generator=torch.Generator().manual_seed(0)).ge(dropout) / (1 - dropout)
         monkeypatch.setattr(
-            training, "_dropout_mask", lambda rows, columns, _: mask[:columns].repeat(rows, 1)
+            training, "_dropout_mask", lambda rows, columns, _: mask[:columns].repeat(rows, 1).numpy()
         )
         monkeypatch.setattr(plain.functional, "dropout", lambda values, _: values * mask[: values.size(-1)])
     items = model.training_items(examples(rows, seed=2, longest=20 if rows > 2 else 3))
@@ -66,7 +66,7 @@ def test_loss_and_every_gradient_equal_the_plain_version(model, rows, dropout, m
 def test_dropout_keeps_the_mean_and_applies_only_in_training(model):
     torch.manual_seed(0)
     mask = training._dropout_mask(300, 100, 0.3)
-    assert ((mask == 0).float().mean(), mask.mean()) == pytest.approx((0.3, 1), abs=0.01)
+    assert ((mask == 0).mean(), mask.mean()) == pytest.approx((0.3, 1), abs=0.01)
     model = copy.deepcopy(model)
     model.settings = SMALL.model_copy(update={"dropout": 0.5})
     items = model.training_items(examples(50, seed=2))

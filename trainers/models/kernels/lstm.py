@@ -17,17 +17,17 @@ def cell_forward(
     require_row(hidden, node, size)
     require_row(cells, parent, size)
     require_row(cells, node, size)
+    # Short loops, so that the processor overlaps their rounds.
+    for start, stop in ((0, 2 * size), (3 * size, 4 * size)):
+        for at in range(start, stop, LANES):
+            store(gates, row, at, stop - at, sigmoid(load(gates, row, at, stop - at)))
+    for at in range(2 * size, 3 * size, LANES):
+        store(gates, row, at, 3 * size - at, tanh(load(gates, row, at, 3 * size - at)))
     for at in range(0, size, LANES):
         count = size - at
-        enter = sigmoid(load(gates, row, at, count))
-        forget = sigmoid(load(gates, row, size + at, count))
-        candidate = tanh(load(gates, row, 2 * size + at, count))
-        show = sigmoid(load(gates, row, 3 * size + at, count))
+        enter, forget = load(gates, row, at, count), load(gates, row, size + at, count)
+        candidate, show = load(gates, row, 2 * size + at, count), load(gates, row, 3 * size + at, count)
         cell = forget * load(cells, parent, at, count) + enter * candidate
-        store(gates, row, at, count, enter)
-        store(gates, row, size + at, count, forget)
-        store(gates, row, 2 * size + at, count, candidate)
-        store(gates, row, 3 * size + at, count, show)
         store(cells, node, at, count, cell)
         store(hidden, node, at, count, show * tanh(cell))
 

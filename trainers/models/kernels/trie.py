@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from .bounds import require_row
 from .compiling import kernel
 from .lstm import cell_forward
-from .matrices import add_product, copy_row, packed, zeros
+from .matrices import add_product, copy_row, empty, packed, product, zeros
 
 # Nodes that go through the LSTM together: few enough to stay in cache.
 _GROUP = 24
@@ -65,14 +64,14 @@ class TrieReader:
     """One direction of an LSTM over embedded symbols. `weights` are in the order of torch's `all_weights`."""
 
     def __init__(self, embeddings: Tensor, weights: Sequence[Tensor]) -> None:
-        from_input, from_state, input_bias, state_bias = weights
-        self._size = from_state.size(1)
-        self._table = torch.addmm(input_bias + state_bias, embeddings, from_input.t()).numpy()  # [V, 4H]
-        self._weight = packed(from_state.t())
+        from_input, from_state, input_bias, state_bias = (weight.detach().numpy() for weight in weights)
+        self._size = from_state.shape[1]
+        self._table = product(embeddings.detach().numpy(), from_input.T, input_bias + state_bias)  # [V, 4H]
+        self._weight = packed(from_state.T)
 
     def states(self, trie: Trie) -> np.ndarray:
         """Every node's hidden state and cell [2, nodes, H]."""
-        states = torch.empty(2, len(trie.nodes), self._size).numpy()
+        states = empty(2, len(trie.nodes), self._size)
         states[:, 0] = 0
         scratch = zeros(_GROUP, self._size), zeros(_GROUP, 4 * self._size)
         _read(trie.groups, trie.nodes, self._table, self._weight, *scratch, *states)

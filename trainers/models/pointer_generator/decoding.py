@@ -7,19 +7,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import nn
 
 from ..kernels.bounds import require, require_row
 from ..kernels.compiling import kernel, part
 from ..kernels.lstm import cell_forward
-from ..kernels.matrices import add_product, clear_row, copy_row, packed, zeros
+from ..kernels.matrices import add_product, clear_row, copy_row, packed, product, zeros
 from ..kernels.softmax import softmax
 from ..kernels.vectors import LANES, load, store
 from .attention import Memory, attend
 from .network import START, STOP, UNKNOWN, Item, Network, padded
 from .prefix_encoder import Encoded, Sequences
-from .shares import Shares
+from .shares import weight_shares
 
 # Rows decoded together: few enough for their lemmas' values to stay in cache beside the weights.
 _BLOCK = 24
@@ -51,7 +50,7 @@ class _Scratch(NamedTuple):
     """One row for each example that is still being decoded."""
 
     examples: np.ndarray  # [n]
-    queries: np.ndarray  # [n, 2H]
+    queries: np.ndarray  # [n, 2K]
     attention: np.ndarray  # [2, n, L]
     sums: np.ndarray  # [n, W]
     chances: np.ndarray  # [n, V + 1 + unseen]: first the logits, with the copy gate's after them
@@ -89,7 +88,9 @@ def _first_states(layer: nn.Linear, last: Sequence[np.ndarray], sources: Sources
         layer.bias.repeat(len(sources.limits), 1).numpy(),
         (*sources.lemmas.ends, *sources.tags.ends),
     )
-    _bridge(tuple(last), nodes, packed(layer.weight.t()), zeros(_BLOCK, layer.in_features), states)
+    _bridge(
+        tuple(last), nodes, packed(layer.weight.detach().numpy().T), zeros(_BLOCK, layer.in_features), states
+    )
     return states
 
 
@@ -125,7 +126,7 @@ def _decode_block(
     outputs: np.ndarray,
 ) -> None:
     examples, queries, attention, sums, chances = scratch
-    running, step, gates = len(outputs), 0, queries.shape[1] * 2
+    running, step, gates = len(outputs), 0, 4 * cells.shape[1]
     require(len(copied) == len(limits) == running <= len(examples) and len(attention) == 2)
     require(weights.symbols < min(chances.shape[1], sums.shape[1] - gates) and running <= len(chances))
     for row in range(running):
@@ -161,20 +162,21 @@ def _decode_block(
 
 def decode(network: Network, sources: Sources) -> list[list[int]]:
     """Each source's symbols without STOP, in the order the sources were given."""
-    shares, size = Shares.of_weights(network), network.hidden_size
+    shares = weight_shares(network)
+    from_state = shares.queries, shares.arrays["decoder.weight_hh"], shares.new_state
     weights = _Weights(
         network.symbols,
-        torch.addmm(shares.bias, network.lemma.embedding.weight, shares.symbol.t()).numpy(),
-        *(packed(weight.t()) for weight in (shares.queries, network.decoder.weight_hh, shares.new_state)),
+        product(shares.arrays["lemma.embedding.weight"], shares.symbol.T, shares.bias),
+        *(packed(weight.T) for weight in from_state),
     )
-    lemmas = Encoded(sources.lemmas, network.lemma, shares.lemma, query_column=0)
-    tags = Encoded(sources.tags, network.tags, shares.tags, query_column=size)
+    lemmas = Encoded(sources.lemmas, network.lemma, shares.sides["lemma"])
+    tags = Encoded(sources.tags, network.tags, shares.sides["tags"])
     hidden = _first_states(network.first_hidden, lemmas.hidden + tags.hidden, sources)
     cells = _first_states(network.first_cell, lemmas.cells + tags.cells, sources)
     [bundles] = tags.memories()
     scratch = _Scratch(
         np.zeros(_BLOCK, np.int64),
-        zeros(_BLOCK, 2 * size),
+        zeros(_BLOCK, len(shares.queries)),
         zeros(2, _BLOCK, max(sources.copied.shape[1], bundles.spans[:, 1].max())),
         zeros(_BLOCK, len(shares.bias)),
         zeros(_BLOCK, max(network.symbols, sources.copied.max()) + 1),

@@ -4,17 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..base import chunks
 from ..kernels.bounds import require, require_row
 from ..kernels.compiling import kernel
-from ..kernels.matrices import add_product, clear_row, copy_row, packed, zeros
+from ..kernels.matrices import add_product, clear_row, copy_row, empty, packed
 from ..kernels.trie import Trie, TrieReader
 from ..kernels.vectors import LANES, load, store
-from .attention import Memory
+from .attention import Memory, factor
 from .network import Encoder
+from .shares import Side
 
 
 class _Block(NamedTuple):
@@ -59,13 +58,13 @@ def _project(
     key_bias: np.ndarray,
     states: np.ndarray,
     products: np.ndarray,
-    keys: np.ndarray,
-    values: np.ndarray,
+    positions: np.ndarray,
 ) -> None:
     """A position's value and key are each the sum of its two nodes' products."""
-    bounds, width, size = (0, block.forward_nodes, len(block.nodes)), values.shape[1], keys.shape[1]
+    bounds, size = (0, block.forward_nodes, len(block.nodes)), key_bias.shape[1]
+    width = positions.shape[1] - size
     require(0 <= block.forward_nodes <= len(block.nodes) and block.places.shape[1] == 2)
-    require(len(block.places) <= min(len(keys), len(values)) and width % LANES == 0)
+    require(len(block.places) <= len(positions) and width >= 0 and width % LANES == size % LANES == 0)
     require_row(key_bias, 0, size)
     for way in range(2):
         start, end = bounds[way], bounds[way + 1]
@@ -78,40 +77,31 @@ def _project(
         require_row(products, one, width + size)
         require_row(products, other, width + size)
         for at in range(0, width, LANES):
-            store(
-                values, position, at, LANES, load(products, one, at, LANES) + load(products, other, at, LANES)
-            )
-        for at in range(0, size, LANES):
-            both = load(products, one, width + at, size - at) + load(products, other, width + at, size - at)
-            store(keys, position, at, size - at, both + load(key_bias, 0, at, size - at))
+            both = load(products, one, at, LANES) + load(products, other, at, LANES)
+            store(positions, position, at, LANES, both)
+        for at in range(width, width + size, LANES):
+            both = load(products, one, at, LANES) + load(products, other, at, LANES)
+            store(positions, position, at, LANES, factor(both + load(key_bias, 0, at - width, LANES)))
 
 
 class Encoded:
     """Sequences as the present weights read them."""
 
-    def __init__(self, sequences: Sequences, encoder: Encoder, to_sums: Tensor, query_column: int) -> None:
-        self._blocks, self._encoder, self._query_column = sequences.blocks, encoder, query_column
-        self._weights = tuple(
-            packed(half.t()) for half in torch.cat([to_sums, encoder.key.weight]).chunk(2, 1)
-        )
+    def __init__(self, sequences: Sequences, encoder: Encoder, side: Side) -> None:
+        self._blocks, self._side = sequences.blocks, side
+        self._weights = tuple(packed(half.T) for half in np.hsplit(side.projection, 2))
         states = [
             TrieReader(encoder.embedding.weight, weights).states(trie)
             for trie, weights in zip(sequences.tries, encoder.directions(), strict=True)
         ]
         self.hidden, self.cells = zip(*states, strict=True)  # for each direction, [nodes, H]
-        self._width = len(to_sums)
 
     def memories(self) -> Iterator[Memory]:
         """One for each block. Each overwrites the one before."""
-        size, width = self._encoder.key.out_features, self._width
+        side, width = self._side, len(self._side.projection)
         nodes = max(len(block.nodes) for block in self._blocks)
-        positions = max(len(block.places) for block in self._blocks)
-        scratch = zeros(nodes, size), zeros(nodes, width + size + -size % LANES)
-        keys, values = zeros(positions, size), zeros(positions, width)
-        bias, energy = (
-            self._encoder.key.bias.detach().numpy()[None],
-            self._encoder.energy.weight.detach().numpy(),
-        )
+        scratch = empty(nodes, self.hidden[0].shape[1]), empty(nodes, width)
+        positions = empty(max(len(block.places) for block in self._blocks), width)
         for block in self._blocks:
-            _project(block, self.hidden, self._weights, bias, *scratch, keys, values)
-            yield Memory(keys, values, energy, block.spans, self._query_column)
+            _project(block, self.hidden, self._weights, side.key_bias, *scratch, positions)
+            yield Memory(positions, side.energy, block.spans, side.query_column)
