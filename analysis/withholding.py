@@ -16,7 +16,7 @@ BASELINE = "baseline"
 
 _ADVICE = {
     GAPS: "--remaining-runs compares on the runs that are left",
-    OWN_WORK: "Score a test set, or record per-example outcomes: half can then choose, and half be scored",
+    OWN_WORK: "Score a test set. With per-example dev outcomes, most policies are scored on a held-out half",
     SCALES: "Bring them to one scale, or add --same-scale if they are on one",
 }
 

@@ -172,7 +172,9 @@ def languages(pair: Pair) -> Table:
     notes = [f"Scores are {measure.title}. An asked {task.unit} may lie between evaluations."]
     notes += ["Both are means over seeds; ± is the standard deviation."] * seeds
     notes += ["McNemar's p is not corrected for the number of languages."] * tested
-    notes += _why_withheld(pl.concat([alone, frame.select(alone.columns)]))
+    notes += _why_withheld(
+        task.comparisons[pair.baseline].summary.filter(pl.col("policy").is_in([pair.baseline, pair.policy]))
+    )
     exact = pl.DataFrame(saved, infer_schema_length=None).drop(["runs"] * (not seeds))
     exact = _without_empty(exact, "metric", "seed_sd", "mcnemar_p", "flags")
     return _table(columns, rows, exact, notes, sortable=True, by_language=True)

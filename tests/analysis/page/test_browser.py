@@ -24,7 +24,11 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def shared_page(browser, written):
+def shared_page(browser, study):
+    """On the remaining runs, so that each part has numbers to check."""
+    written = replay.report(
+        *POLICIES, output=study.parent / "rest.html", warehouse=study, remaining_runs=True
+    )
     with opened(browser, written) as page:
         yield page
 
@@ -40,7 +44,7 @@ def page(shared_page):
 @pytest.mark.parametrize(("baseline", "policy"), [("devset", "devlang"), ("patience:4", "devset")])
 def test_the_numbers_are_those_of_compare(page, study, baseline, policy):
     follow(page, task=TASK, baseline=baseline, policy=policy)
-    expected = replay.compare(baseline, *POLICIES, warehouse=study)
+    expected = replay.compare(baseline, *POLICIES, warehouse=study, remaining_runs=True)
     row = expected.filter(task=pl.lit(TASK), policy=pl.lit(policy)).row(0, named=True)
 
     def points(key):
@@ -71,7 +75,7 @@ def test_the_slider_shows_the_fixed_policy(page, study, epoch, ended):
     page.wait_for_function(
         "at => document.querySelector('#fixed-differences [data-view]').stop.epoch == at", arg=epoch
     )
-    options = {"warehouse": study, "task": TASK}
+    options = {"warehouse": study, "task": TASK, "remaining_runs": True}
     row = replay.compare("devset", f"fixed:{epoch}", **options).row(1, named=True)
     readout = page.locator("#readout dd").all_inner_texts()
     expected = [epoch, *(100 * row[key] for key in ("test", "baseline_score", "delta"))]
@@ -166,12 +170,12 @@ def test_a_figure_saves_as_svg(page):
     assert texts >= set(LANGUAGES)
 
 
-def test_a_task_without_test_scores_is_labelled(page, study):
+def test_a_task_without_test_scores_is_labelled(page):
     page.click(".verdict[data-task='2']")
     settle(page)
     verdict = page.inner_text(".verdict[aria-current=true]")
-    delta = replay.compare("devset", "devlang", warehouse=study, task="c")["delta"][1]
-    assert f"by {100 * abs(delta):.2f} points on dev" in verdict and "not test scores" in verdict
+    assert "cannot be compared" in verdict and "devset selected on the scores that are reported" in verdict
+    assert "not test scores" in verdict and "points" not in verdict
     assert [trace["name"] for trace in traces(page, "curves") if "hovertemplate" in trace] == ["dev accuracy"]
     assert not any("test" in text for text in page.locator(".js-plotly-plot text").all_text_contents())
     assert not page.is_visible("#dev-size")

@@ -175,7 +175,8 @@ def test_every_number_of_the_summary_is_the_command_lines(page, compared):
     for cells, row in zip(shown, compared.values(), strict=True):
         assert cells[0] == row["task"] and cells[1].startswith(row["policy"])
         assert number(cells[9]) == row["runs"]
-        if not row["runs"]:
+        if row["test"] is None:
+            assert cells[2] == cells[7] == "–"
             continue
         assert [number(cells[2]), number(cells[7])] == [points(row["test"]), points(row["regret"])]
         assert number(cells[8]) == pytest.approx(row["epochs"], abs=0.0501)

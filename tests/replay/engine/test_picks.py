@@ -72,7 +72,7 @@ def test_without_test_scores_dev_is_reported_and_labelled(root, cli):
     result = cli("compare", "devset", "last", "--format", "json")
     last = result.json()[1]
     assert (last["test"], last["dev_only"], last["metric"]) == (None, True, "dev/accuracy")
-    assert (last["dev"], last["delta"]) == pytest.approx((0.35, -0.15))
+    assert (last["dev"], last["delta"]) == (pytest.approx(0.35), None)
     assert "not test scores" in result.err
     assert "dev accuracy" in cli("compare", "devset", "last").out
     assert only(root, "devset")["status"] == "ok"
@@ -199,7 +199,7 @@ def test_percentages_beside_fractions_are_pointed_out(root, caplog):
     add_task(root, [Run("a", [41], [40]), Run("b", [0.41], [0.4])], task="mixed")
     replay.compare("devset", "last", warehouse=root)
     [message] = [message for message in caplog.messages if "percentages" in message]
-    assert message.startswith("mixed: test/accuracy is above 1 in a, and at most 1 in b.")
+    assert message.startswith("mixed: no comparison for devset, last: percentages, as of a (seed 0), are")
 
 
 def test_policies_in_a_list_get_advice(root):

@@ -60,6 +60,26 @@ def empty(row, columns=COMPARED):
     return all(row[name] is None for name in columns)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_whole_samples(root, seed):
+    """Where a policy has no score in a run that was cut short, it has no mean and no difference."""
+    rng = np.random.default_rng(seed)
+    runs = noise(rng)
+    short = set(rng.choice(list("bcdefgh"), 3, replace=False))
+    add_task(root, runs, task="whole", rule=(LENGTH, None))
+    add_task(root, [cut(run, 4) if run.language in short else run for run in runs], rule=(LENGTH, None))
+    whole, found = (
+        by_policy(replay.compare("fixed:2", *POLICIES, warehouse=root, task=task)) for task in ("whole", "t")
+    )
+    assert found["fixed:9"]["delta"] is None and found["fixed:2"]["test"] == whole["fixed:2"]["test"]
+    for policy in set(POLICIES) - {"oracle"}:
+        row = found[policy]
+        if row["delta"] is None:
+            assert empty(row, [*COMPARED, "test", "regret"]) and "has no score in" in row["note"]
+        else:
+            assert (row["delta"], row["runs"]) == (whole[policy]["delta"], whole[policy]["runs"]), policy
+
+
 def test_no_marking_ones_own_work(root):
     """On pure noise without a test set, no policy gains by selecting."""
     rng = np.random.default_rng(0)
