@@ -222,7 +222,7 @@ class Recorder:
         else:
             adds = bool(entry.scores) and not self._old_splits & entry.scores.keys()
         if adds or entry.names_only:
-            self._added.append(entry)
+            self._added.append(entry._replace(snapshot=entry.snapshot and entry.snapshot.copy()))
             return
         self._log.rewind(entry.epoch)
         self._old_until = None
@@ -348,8 +348,12 @@ def _snapshot(weights: Mapping[str, Any]) -> Snapshot:
             _warn_of_extra_state()
         else:
             arrays[str(name)] = _array(tensor)
-    if others := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
-        raise ReplayError(f"The weight {others[0]!r} is not an array of real numbers. Leave it out.")
+    if others := [
+        name for name, array in arrays.items() if array.dtype.kind not in "biuf" or array.itemsize > 8
+    ]:
+        raise ReplayError(
+            f"The weight {others[0]!r} is not an array of real numbers of up to 64 bits. Leave it out."
+        )
     return Snapshot.of(arrays, compact=False)
 
 

@@ -4,7 +4,6 @@ A state is written after its epoch is journalled, and only every few seconds. Tr
 the epochs between a state and a crash can be trained again.
 """
 
-import json
 import time
 import zlib
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from ..errors import DamagedFile
+from . import tensor_files
 from .files import write_durably
 
 EVERY_SECONDS = 2
@@ -45,7 +45,8 @@ class Keeper:
     def _write(self) -> None:
         if self._unwritten:
             epoch, arrays = self._unwritten
-            pieces = _as_safetensors(arrays)
+            pieces: list[bytes | memoryview] = [tensor_files.header(arrays)]
+            pieces += map(tensor_files.content, arrays.values())
             path = self._folder / _name(epoch, *pieces)
             write_durably(path, *pieces)
             keep_only(self._folder, path)
@@ -66,17 +67,6 @@ def find(folder: Path) -> dict[int, Path]:
 def keep_only(folder: Path, kept: Path | None) -> None:
     for path in set(folder.glob("state-*")) - {kept}:
         path.unlink()
-
-
-def _as_safetensors(arrays: dict[str, np.ndarray]) -> list[bytes | memoryview]:
-    """A file's pieces, which are the float32 arrays themselves. The library's writer would copy them."""
-    header, end = {}, 0
-    for name, array in arrays.items():
-        start, end = end, end + array.nbytes
-        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": [start, end]}
-    text = json.dumps(header).encode()
-    numbers = (array.astype("<f4", order="C", casting="equiv", copy=False).data for array in arrays.values())
-    return [len(text).to_bytes(8, "little"), text, *numbers]
 
 
 def _name(epoch: int, *pieces: bytes | memoryview) -> str:

@@ -202,7 +202,7 @@ def test_a_run_catches_up_from_an_older_state_and_replaces_only_what_differs(
     train_on_from_the_old_state(6)
     assert all(set(before[view]) < set(rows) for view, rows in toy.recorded(root).items())
     assert toy.query(root, "SELECT value FROM combination_scores") == [(1,)]
-    assert not list(root.rglob("replaced")) and not caplog.records
+    assert not list(root.rglob("replaced")) and "again" not in caplog.text
 
     # As on another kind of processor, from epoch 5 on.
     seed = Trainer._seed

@@ -29,10 +29,10 @@ def full(root, monkeypatch):
     """Holds eight checkpoints, and has no room for a ninth."""
     for language in "ab":
         record(root, [0.1, 0.2, 0.3, 0.4], language=language)
-    usage, write = shutil.disk_usage(root)._replace(free=0), checkpoints.write_durably
+    usage, write = shutil.disk_usage(root)._replace(free=0), checkpoints._write_file
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
     monkeypatch.setattr(
-        checkpoints, "write_durably", lambda *what: (write if files(root) < 8 else no_room)(*what)
+        checkpoints, "_write_file", lambda *what: (write if files(root) < 8 else no_room)(*what)
     )
     return root
 

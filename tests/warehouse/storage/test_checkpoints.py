@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import safetensors.numpy
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -68,3 +70,33 @@ def test_reading_in_place_gives_the_same_weights_and_plain_reading_overwrites_no
     for epoch, kept in {epoch: plain.read(epoch) for epoch in (1, 2, 4, 3)}.items():
         np.testing.assert_equal(kept.weights(), snapshots[epoch - 1].weights())
         np.testing.assert_equal(lean.read(epoch, in_place=True).weights(), kept.weights())
+
+
+def test_a_file_is_plain_safetensors_whatever_the_weights_kinds_and_layouts(tmp_path):
+    grid = np.arange(6).reshape(2, 3)
+    weights = {kind: grid.astype(kind).T for kind in ("f2", "f4", ">f4", "f8", "i1", "u2", "i8", "?")}
+    weights |= {"none": np.zeros((0, 2), "f2"), "one": np.array(2.5, "f4"), "steps": np.array(7)}
+    frames = store_all(tmp_path, [Snapshot.of(weights, compact=False)])
+    np.testing.assert_equal(CheckpointStore(tmp_path, frames).read(1).weights(), weights)
+    plain = safetensors.numpy.load(zstandard.decompress((tmp_path / frames[1].file).read_bytes()))
+    np.testing.assert_equal(plain["other/f8"], grid.T)
+
+
+def test_weights_that_change_during_or_after_a_write_spoil_no_epoch(tmp_path, monkeypatch):
+    weights, frames = {"w": np.ones(5, np.float32), "steps": np.array(1)}, {}
+    store, write_file = CheckpointStore(tmp_path, frames), checkpoints._write_file
+
+    def train():
+        weights["w"] += 1
+        weights["steps"] += 1
+
+    for epoch in (1, 2, 3):
+        with monkeypatch.context() as patch:
+            if epoch == 2:
+                patch.setattr(checkpoints, "_write_file", lambda *what: train() or write_file(*what))
+            frames[epoch] = store.write(epoch, Snapshot.of(weights, compact=False))
+        if epoch != 2:
+            train()
+    for reader in (store, CheckpointStore(tmp_path, frames)):
+        for epoch in (3, 2, 1):
+            np.testing.assert_equal(reader.read(epoch).weights(), {"w": [epoch] * 5, "steps": epoch})
