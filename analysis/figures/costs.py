@@ -126,7 +126,7 @@ def dev_size(task: TaskResults) -> Figure:
         {
             "type": "scatter",
             "mode": "lines+markers",
-            "name": f"devset on a sample (mean ± s.d. of {task.dev_sizes.draws} draws)"
+            "name": f"{task.dev_sizes.policy} on a sample (mean ± s.d. of {task.dev_sizes.draws} draws)"
             + "<br>open: some draws are exhausted" * (points["exhausted"].sum() > 0),
             "x": sizes,
             "y": measure.plotted(points["value"]),
@@ -156,7 +156,7 @@ def dev_size(task: TaskResults) -> Figure:
     references = dict(others.select("policy", "value").drop_nulls().rows())
     for policy, value in references.items():
         look = task.looks.get(policy, own)
-        name = "devset on the whole dev set" if policy == "devset" else look.name
+        name = f"{policy} on the whole dev set" if policy == task.dev_sizes.policy else look.name
         traces.append(
             {
                 "type": "scatter",

@@ -237,9 +237,7 @@ class Slider:
 
 def required(task: TaskResults) -> FixedEpochs:
     if task.fixed is None and task.configs > 1:
-        raise NothingToShow(
-            f"It needs a finished search with a {task.reported.name}, and dev scores to choose a config by."
-        )
+        raise NothingToShow(f"It needs a finished search with a {task.reported.name}.")
     if task.fixed is None:
         raise NothingToShow(f"No finished run has a {task.reported.name}.")
     return task.fixed

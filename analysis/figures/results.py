@@ -54,6 +54,7 @@ class DevSizes:
     draws: int
     points: pl.DataFrame  # devset on each `size`
     references: pl.DataFrame  # devset on the whole dev set, and other policies
+    policy: str = "devset"  # with a plain budget, where the task's rule extends
 
 
 @dataclass(frozen=True)

@@ -39,10 +39,12 @@ def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed, thinned: list[str]
         return None
     draws = min(MAX_DRAWS, max(MIN_DRAWS, USUAL_WORK // work // 10 * 10))
 
-    drawn = [f"devset:size={size},draws={draws}" for size in sizes]
-    labels = list(dict.fromkeys([*drawn, "devset", *replayed.labels]))
-    summary = comparisons.points(db, replayed, specs.parse([*drawn, "devset"]), labels, alike=drawn)
+    # Extended on a sample's say, a run would outlast its recording, which the whole dev set ended.
+    whole = f"devset:{study.record.rule_epochs}" if study.record.rule_extend else "devset"
+    drawn = [f"{whole}{',' if ':' in whole else ':'}size={size},draws={draws}" for size in sizes]
+    labels = list(dict.fromkeys([*drawn, whole, *replayed.labels]))
+    summary = comparisons.points(db, replayed, specs.parse([*drawn, whole]), labels, alike=drawn)
     points = summary.head(len(sizes)).with_columns(size=pl.Series(sizes))
     if not points["runs"].sum():
         return None
-    return report.DevSizes(draws, points, summary.slice(len(sizes)))
+    return report.DevSizes(draws, points, summary.slice(len(sizes)), whole)

@@ -13,7 +13,7 @@ import replay
 from analysis.report import FIGURES, Measure, looks, spread
 from analysis.tables import is_share
 from replay.results.reporting import fixed_epochs, results
-from tests.replay.build import Run, add_task, peak, ramp
+from tests.replay.build import Run, add_task, insert_task, peak, ramp
 from warehouse.database.opening import writing
 from warehouse.errors import ReplayError
 
@@ -87,17 +87,17 @@ def test_dev_sizes_equal_compare(written, study):
     assert drawn["error_y"]["array"] == pytest.approx(list(100 * expected["draw_sd"][1:]), abs=1e-3)
 
 
-def test_dev_sizes_mark_exhausted_draws(root):
-    """Where epoch 2 wins in a sample, which takes most of it, the rule wants an epoch 3."""
-    outcomes = {"dev": ["1" * 10 + "0", "0" * 10 + "1"]}
-    add_task(root, [Run("a", [10 / 11, 1 / 11], ramp(2), outcomes=outcomes)], rule=(2, 1))
-    outcomes = {"dev": ["1" * 8 + "000", "0" * 8 + "111"]}
-    add_task(root, [Run("a", [8 / 11, 3 / 11], ramp(2), outcomes=outcomes)], rule=(2, 1), task="u")
-    never, when_small = (replay.figure("dev-size", "devset", warehouse=root, task=t).data[0] for t in "tu")
-    assert never.x == when_small.x == (2, 5, 10)
-    assert never.marker.symbol == ("circle",) * 3
-    assert when_small.marker.symbol == ("circle-open", "circle-open", "circle")
-    assert ["exhausted" in text for text in when_small.hovertext] == [True, True, False]
+def test_dev_sizes_keep_to_a_plain_budget_and_mark_exhausted_draws(root):
+    """Where epoch 2 wins in a sample, a rule that extends would want an epoch 3."""
+    runs = [Run("a", [8 / 11, 3 / 11], ramp(2), outcomes={"dev": ["1" * 8 + "000", "0" * 8 + "111"]})]
+    with writing(add_task(root, runs, rule=(2, 1))) as db:
+        insert_task(db, runs, rule=(3, None), task="u")
+        db.execute("""UPDATE run_index SET provenance = '{"ended_by": "budget"}' WHERE task = 'u'""")
+    plain, short = (replay.figure("dev-size", "devset", warehouse=root, task=t).data[0] for t in "tu")
+    assert plain.x == short.x == (2, 5, 10)
+    assert plain.name.startswith("devset:2 on a sample") and plain.marker.symbol == ("circle",) * 3
+    assert short.marker.symbol == ("circle-open",) * 3
+    assert all("exhausted" in text for text in short.hovertext)
 
 
 def test_costs_equal_compare(written, study):

@@ -16,7 +16,7 @@ def run(language, config, dev, outcomes):
 
 @pytest.fixture(scope="module")
 def search(tmp_path_factory):
-    """`devset` picks epoch 1 of a, `last` epoch 2 of b, and the best test score is in c."""
+    """`devset` picks epoch 1 of a, `last:tune=dev` epoch 2 of b, and the best test score is in c."""
     runs = [
         run(language, *config)
         for language in "xy"
@@ -30,7 +30,9 @@ def search(tmp_path_factory):
 
 
 def test_compare_follows_each_policys_own_config(search):
-    rows = replay.compare("devset", "last", "last:tune=none", warehouse=search, by="language", language="x")
+    rows = replay.compare(
+        "devset", "last:tune=dev", "last:tune=none", warehouse=search, by="language", language="x"
+    )
     assert rows.select("runs", "test", "regret", "epochs", "gained", "lost").rows() == [
         (1, 0.25, 0.75, 6, None, None),
         (1, 0.75, 0.25, 6, 3, 1),
@@ -39,15 +41,14 @@ def test_compare_follows_each_policys_own_config(search):
 
 
 def test_the_report_counts_a_search_once_and_draws_the_chosen_configs(search, tmp_path):
-    policies, options = ("devset", "last", "last:tune=none"), {"metric_for": {"y": "mcc"}}
+    policies, options = ("devset", "last:tune=dev", "last:tune=none"), {"metric_for": {"y": "mcc"}}
     found = views(replay.report(*policies, warehouse=search, output=tmp_path / "r.html", **options))
     verdict = found["verdict/0/0/1"]["html"]
     assert "3 configs" in verdict and "mix metrics" in verdict and "left out" not in verdict
-    assert "For last, the config is chosen on each run" in verdict
     drawn = {trace.get("name"): trace["y"] for trace in found["curves/0/0/x"]["figure"]["data"]}
     assert drawn == {
         "dev accuracy, config a": [90, 10], "test accuracy, config a": [25, 0], "devset": [25],
-        "dev accuracy, config b": [10, 50], "test accuracy, config b": [0, 75], "last": [75],
+        "dev accuracy, config b": [10, 50], "test accuracy, config b": [0, 75], "last:tune=dev": [75],
         None: [0.5, 1],
         "last:tune=none (on no curve drawn here)": [None],  # the stops
     }  # fmt: skip
@@ -56,24 +57,24 @@ def test_the_report_counts_a_search_once_and_draws_the_chosen_configs(search, tm
     stops = found["slider/0/0"]["stops"]
     assert [(number(stop["readout"][1]), stop["readout"][5]) for stop in stops] == [
         (0, "2 of 2"),
-        (0.5, "2 of 2"),
+        (0, "2 of 2"),
     ]
-    assert found["cost/0/0"]["figure"]["data"][0]["x"] == [3, 6]
+    assert found["cost/0/0"]["figure"]["data"][0]["x"] == [1, 2]
 
 
 def test_the_slider_leaves_out_a_search_that_is_unfinished(root, tmp_path):
-    """The baseline needs one config, which is finished. A fixed stop chooses among both."""
+    """The baseline needs one config, which is finished. For y, a fixed stop waits for x's other config."""
     runs = [Run(language, [0.5, 0.6], [0.5, 0.6], config="a") for language in "xy"]
     runs += [Run("x", [0.9], [0.1], config="b", status="running"), Run("y", [0.1], [0.2], config="b")]
     page = replay.report("devset:config=a", warehouse=add_task(root, runs), output=tmp_path / "r.html")
     assert replay.compare("devset:config=a", "fixed:1", warehouse=root)["runs", "test"].row(1) == (1, 0.5)
     readout = views(page)["slider/0/0"]["stops"][0]["readout"]
     assert readout[1:6] == ["50.00%", "60.00%", "−10.00 points", "0 / 0 / 1", "1 of 1"]
-    assert views(page)["regret/0"]["figure"]["data"][0]["y"] == ["y"]
+    assert views(page)["regret/0"]["figure"]["data"][0]["y"] == ["x"]
 
 
-def test_a_search_without_dev_scores_gets_a_report_without_fixed_stops(root, tmp_path):
+def test_a_search_without_dev_scores_gets_fixed_stops_at_a_random_config(root, tmp_path):
     add_task(root, [Run("x", test=[0.1, score], config=name) for name, score in (("a", 0.2), ("b", 0.3))])
     found = views(replay.report("last:config=a", "last:config=b", warehouse=root, output=tmp_path / "r.html"))
     assert "last:config=b scores 30.00%" in found["verdict/0/0/1"]["html"]
-    assert "dev scores to choose a config by" in found["regret/0"]["absent"]
+    assert found["slider/0/0"]["stops"][1]["readout"][1] == "25.00%"
