@@ -57,7 +57,7 @@ def test_the_report_counts_a_search_once_and_draws_the_chosen_configs(search, tm
     stops = found["slider/0/0"]["stops"]
     assert [(number(stop["readout"][1]), stop["readout"][5]) for stop in stops] == [
         (0, "2 of 2"),
-        (0, "2 of 2"),
+        (-0.25, "2 of 2"),
     ]
     assert found["cost/0/0"]["figure"]["data"][0]["x"] == [1, 2]
 

@@ -226,13 +226,13 @@ def test_tuning_checkout_and_prune_follow_the_winning_config(cli, root, tmp_path
             replay.sql("SELECT config, list(epoch ORDER BY epoch) FROM checkpoints GROUP BY ALL", root).rows()
         )
 
-    pick = replay.score(evaluate, "average:3", warehouse=root, metric="loss")
+    pick = replay.score(evaluate, "average:3,tune=dev", warehouse=root, metric="loss")
     winner = min(configs, key=lambda config: score_of("a", window, "dev", "loss", config))
     assert pick["config"].item() == winner
     assert "no one model" in cli("checkout", "average:3,tune=none", *asking, ok=False).err
     assert kept("average:3,tune=none") == kept("average:3,trials=2") == dict.fromkeys(configs, window)
-    assert kept("average:3") == {winner: window}
-    assert replay.pick("average:3", warehouse=root, metric="loss").equals(pick)
+    assert kept("average:3,tune=dev") == {winner: window}
+    assert replay.pick("average:3,tune=dev", warehouse=root, metric="loss").equals(pick)
     cli("checkout", "average:3", *asking, "-o", tmp_path / "model")
     ours = safetensors.numpy.load_file(tmp_path / "model" / "model.safetensors")
     assert evaluate(ours, "test")["loss"] == pick["test"].item()
