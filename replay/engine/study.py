@@ -308,7 +308,7 @@ def _each_has_a_teacher(db: duckdb.DuckDBPyConnection, record: TaskRecord) -> bo
     languages = dict(db.execute(query).fetchall())
     targets = languages.get("main", [])
     development = set(record.dev_languages or languages.get("selection") or targets)
-    return all(development - {target} for target in targets)
+    return len(development) > 1 or (len(development) == 1 and development.isdisjoint(targets))
 
 
 def _scoring(recorded: _Recorded, metric: str, splits: Splits, selected: Series | None) -> Scoring:
