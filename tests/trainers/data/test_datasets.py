@@ -80,7 +80,8 @@ def test_training_counts_pairs_and_evaluation_counts_sources(tmp_path):
 
 
 def test_a_sweep_says_what_its_limits_leave_out(tmp_path, caplog):
-    write(tmp_path, "x.{}.tsv", "a\tb\nc\td\ne\tf\n")
+    for split in ("train", "dev", "test"):
+        write(tmp_path, "x.{}.tsv", "".join(f"{split}{letter}\tb\n" for letter in "ace"), [split])
     spec = load_spec("transl", ["train_limit=2", "dev_limit=1", "test_limit=3"])
     plan.make_plan(plan.Request(tmp_path / "w", spec, tmp_path, []), plan.Stored(None, {}))
     assert caplog.messages == [
