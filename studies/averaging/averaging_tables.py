@@ -37,7 +37,7 @@ def _against_first(root: Path, *policies: str) -> list[Row]:
 
 def runs(root: Path) -> list[Row]:
     """The replication has every language."""
-    trained, languages = (picks_of(root, task, "last")["last"] for task in (TASK, "morph"))
+    trained, languages = (picks_of(root, task, "last:of=run")["last:of=run"] for task in (TASK, "morph"))
     is_development = pl.col("language").is_in(DEVELOPMENT)
     return [
         {

@@ -11,6 +11,8 @@ from ..pages import Row, interval_of, percent, points
 from .paper import beside
 
 _WHOLE_DEV = Path(__file__).with_name("whole-dev")
+# Some samples outrun the recording, as the page says.
+_SAMPLED = "devset:size=100,exhausted=score"
 _CHECKED_FIRST = ("adyghe", "finnish", "spanish")
 
 
@@ -35,12 +37,12 @@ def with_whole_dev_files(root: Path) -> list[Row]:
     published = beside(root, "morph").select("language", "devset_test", "devset_epoch")
     with tempfile.TemporaryDirectory() as folder:
         replay.import_logs(_WHOLE_DEV, warehouse=folder)
-        picks = replay.pick("devset:size=100", "devset", warehouse=folder).join(published, on="language")
+        picks = replay.pick(_SAMPLED, "devset", warehouse=folder).join(published, on="language")
     first = picks.filter(pl.col("language").is_in(_CHECKED_FIRST))
     return [
         {"Runs": name, "Dev examples": size} | _against_paper(part.filter(policy=policy))
         for name, part in (("all", picks), (", ".join(_CHECKED_FIRST), first))
-        for size, policy in (("100", "devset:size=100"), ("1,000", "devset"))
+        for size, policy in (("100", _SAMPLED), ("1,000", "devset"))
     ]
 
 
