@@ -7,7 +7,7 @@ FROM read_json(getvariable('staged_events'), format = 'newline_delimited', hive_
     number: 'INTEGER', line: 'BIGINT', event: 'VARCHAR', epoch: 'BIGINT', split: 'VARCHAR',
     scores: 'STRUCT(split VARCHAR, metric VARCHAR, value DOUBLE)[]',
     outcomes: 'STRUCT(split VARCHAR, bits VARCHAR)[]',
-    changes: 'STRUCT(split VARCHAR, examples INTEGER[], predictions VARCHAR[])[]',
+    changes: 'STRUCT(split VARCHAR, examples INTEGER[], predictions VARCHAR[], probabilities FLOAT[][])[]',
     examples: 'STRUCT(example INTEGER, copies INTEGER, source VARCHAR, answers VARCHAR[])[]',
     frame: 'STRUCT(file VARCHAR, base_epoch BIGINT, bytes BIGINT, sha256 VARCHAR)',
     checkpoint_name: 'VARCHAR', saved: 'STRUCT(path VARCHAR, stamp VARCHAR, sha256 VARCHAR)'
@@ -35,7 +35,7 @@ INSERT INTO examples
 SELECT run_id, split, unnest(examples, max_depth := 2) FROM events WHERE event = 'examples';
 
 INSERT INTO prediction_changes
-SELECT run_id, change.split, unnest(change.examples), epoch, unnest(change.predictions)
+SELECT run_id, change.split, unnest(change.examples), epoch, unnest(change.predictions), unnest(change.probabilities)
 FROM (SELECT run_id, epoch, unnest(changes) AS change FROM events);
 
 INSERT INTO checkpoint_files

@@ -77,7 +77,8 @@ CREATE TABLE prediction_changes (
     split VARCHAR NOT NULL,
     example INTEGER NOT NULL,
     epoch BIGINT NOT NULL,
-    prediction VARCHAR NOT NULL
+    prediction VARCHAR NOT NULL,
+    probabilities FLOAT[]  -- of the classes 0, 1, 2..., where they were recorded
 );
 
 CREATE TABLE checkpoint_files (

@@ -58,7 +58,7 @@ def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey,
             tried.add((key, combination, series, bool(soup)))
             if obstacle:
                 problems[key, combination.digest] = obstacle
-            elif swept or dispatcher.function:
+            elif swept or dispatcher.function or combination.method == VOTE:
                 job = jobs.setdefault(
                     (key, combination.method), Job(root, key, combination.method, swept, names)
                 )
@@ -82,7 +82,8 @@ def _missing_scores(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_Mi
         key, swept = RunKey._make(row[name] for name in RunKey._fields), row["origin"] == "sweep"
         combination = Combination(row["method"], tuple(row["members"]), tuple(row["weights"]))
         names, (splits, has_weights) = saved[key], holdings[key]
-        unreadable = None if swept or has_weights else _cannot_read(names, combination.epochs)
+        reads_files = not (swept or has_weights or combination.method == VOTE)
+        unreadable = _cannot_read(names, combination.epochs) if reads_files else None
         for series in {*[part.selected] * row["lacks_dev"], *[part.reported] * row["lacks_value"]}:
             soup = row["soup"] and Soup(part.direction(series), **row["soup"])
             obstacle = (

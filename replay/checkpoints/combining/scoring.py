@@ -1,8 +1,7 @@
 """Scoring the combinations that one run still lacks. Each score is stored as soon as it is known."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -141,51 +140,21 @@ def trainers_metrics(settings: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _score_votes(job: Job) -> Iterator[Done]:
-    from .votes import Recorded  # It loads Polars, which workers do without.
+    from .vote_scores import judge_vote  # These load Polars, which workers do without.
+    from .votes import Recorded
 
     marks = read_marks(run_folder(job.root, job.key))
     with reading(job.root) as db:
         recorded = {split: Recorded(db, job.key, split) for split in job.metrics}
         settings = require_task(db, job.key.task).settings
     for combination, splits in job.wanted.items():
-        if gaps := [
-            split for split in sorted(splits) if not recorded[split].epochs >= set(combination.epochs)
-        ]:
-            yield (
-                combination,
-                f"some of its members have no predictions on {gaps[0]}. Run `replay rescore` again",
-            )
-            continue
-        votes = {split: (recorded[split].vote(combination), recorded[split].examples) for split in splits}
-        job.store(
-            combination, {split: _judge_texts(*voted, settings) for split, voted in votes.items()}, marks
-        )
-        yield combination, None
-
-
-def _judge_texts(
-    texts: list[str], examples: list[tuple[list[str], int]], settings: Mapping[str, Any]
-) -> Judgement:
-    separator = settings.get("data", {}).get("target_separator", "")
-    rows = [
-        (text, answers)
-        for text, (answers, copies) in zip(texts, examples, strict=True)
-        for _ in range(copies)
-    ]
-    outcomes = [text in answers for text, answers in rows]
-    scores = {"accuracy": sum(outcomes) / len(rows)}
-    if find_spec("rapidfuzz"):  # It comes with the trainers, and accuracy needs none of them.
-        from rapidfuzz.distance.Levenshtein import distance
-
-        def symbols(text: str) -> Sequence[str]:
-            return text.split(separator) if separator and text else text
-
-        errors = (min(distance(symbols(text), symbols(one)) for one in answers) for text, answers in rows)
-        scores["edit_distance"] = sum(errors) / len(rows)
-        if settings.get("error_rates"):
-            from ...own import error_rates
-
-            scores |= error_rates.error_rates(
-                [(symbols(text), [*map(symbols, right)], 1) for text, right in rows]
-            )
-    return scores, outcomes
+        try:
+            judged = {
+                split: judge_vote(recorded[split].members(combination), settings, job.metrics[split])
+                for split in sorted(splits)
+            }
+        except NoWeights as problem:
+            yield combination, str(problem)
+        else:
+            job.store(combination, judged, marks)
+            yield combination, None

@@ -1,56 +1,108 @@
-"""Majority votes over the predictions of several checkpoints."""
+"""Votes over the predictions of several checkpoints, of one run or of several.
 
+The prediction with the most weight wins. Of equals, the one given at the latest epoch does, and then the
+first in the order of their characters. So no run's name or place has a say.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
 import polars as pl
 
+from warehouse.errors import NoWeights
 from warehouse.keys import IS_KEY, RunKey
 
 from ...engine.combination import Combination
-
-
-def elect(ballots: np.ndarray, weights: Sequence[float]) -> np.ndarray:
-    """Each example's prediction with the most weight; of equals, the one that the latest member gave.
-
-    ballots: [members, examples] numbers of predictions, where no two examples share a number.
-    """
-    members, examples = ballots.shape
-    totals = np.bincount(ballots.ravel(), np.repeat(weights, examples)).round(9)
-    latest_best = members - 1 - totals[ballots[::-1]].argmax(axis=0)
-    return ballots[latest_best, np.arange(examples)]
-
-
-def vote(predictions: Sequence[Sequence[str]], weights: Sequence[float]) -> list[str]:
-    """`elect` for each member's texts."""
-    numbers: dict[tuple[int, str], int] = {}
-    ballots = [[numbers.setdefault(said, len(numbers)) for said in enumerate(one)] for one in predictions]
-    texts = [text for _, text in numbers]
-    return [texts[number] for number in elect(np.array(ballots), weights)]
 
 
 class Recorded:
     """All that a run predicted on one split. A prediction holds until its example's next one."""
 
     def __init__(self, db: duckdb.DuckDBPyConnection, key: RunKey, split: str) -> None:
+        self.key, self.split = key, split
         run = f"run_id = (SELECT run_id FROM run_index WHERE {IS_KEY}) AND split = ?"
-        query = f"SELECT answers, copies FROM examples WHERE {run} ORDER BY example"
-        self.examples: list[tuple[list[str], int]] = db.execute(query, [*key, split]).fetchall()
-        query = f"SELECT epoch FROM outcome_bits WHERE {run}"
-        self.epochs = {epoch for (epoch,) in db.execute(query, [*key, split]).fetchall()}
-        query = f"""SELECT dense_rank() OVER (ORDER BY example) - 1 AS example, epoch, prediction,
-                           dense_rank() OVER (ORDER BY example, prediction) - 1 AS number
+
+        def rows(query: str) -> list[Any]:
+            return db.execute(query, [*key, split]).fetchall()
+
+        listed = rows(f"SELECT source, answers, copies FROM examples WHERE {run} ORDER BY example")
+        self.sources: list[str] = [source for source, _, _ in listed]
+        self.examples: list[tuple[list[str], int]] = [(answers, copies) for _, answers, copies in listed]
+        self.epochs = {epoch for (epoch,) in rows(f"SELECT epoch FROM outcome_bits WHERE {run}") if listed}
+        query = f"""SELECT dense_rank() OVER (ORDER BY example) - 1 AS example, epoch,
+                           prediction, probabilities
                     FROM prediction_changes WHERE {run} ORDER BY epoch"""
         self._changes = pl.DataFrame(db.sql(query, params=[*key, split]))
-        self._texts = self._changes.unique("number").sort("number")["prediction"]
 
-    def vote(self, combination: Combination) -> list[str]:
-        example, epoch, number = (self._changes[name].to_numpy() for name in ("example", "epoch", "number"))
+    def said(self, epochs: Sequence[int]) -> pl.DataFrame:
+        """`prediction` and `probabilities` for each of the rising epochs, and in each for every example."""
+        if lacking := sorted(set(epochs) - self.epochs):
+            raise NoWeights(
+                f"{self.key} has no predictions on {self.split} at {lacking[0]}. Record them, or for a "
+                "sweep run `replay rescore` again"
+            )
+        example, epoch = (self._changes[name].to_numpy() for name in ("example", "epoch"))
         # Changes are in order of time, so an example's latest one so far is that with the highest row number.
-        rows = np.zeros((len(combination.epochs), len(self.examples)), np.int64)  # [members, examples]
-        seen = np.searchsorted(epoch, combination.epochs[-1], "right")
-        member = np.searchsorted(combination.epochs, epoch[:seen])
-        np.maximum.at(rows, (member, example[:seen]), np.arange(seen))
-        ballots = number[np.maximum.accumulate(rows)]
-        return self._texts.gather(elect(ballots, combination.weights)).to_list()
+        rows = np.zeros((len(epochs), len(self.examples)), np.int64)  # [epochs, examples]
+        seen = np.searchsorted(epoch, epochs[-1], "right")
+        np.maximum.at(rows, (np.searchsorted(epochs, epoch[:seen]), example[:seen]), np.arange(seen))
+        return self._changes.select("prediction", "probabilities")[np.maximum.accumulate(rows).ravel()]
+
+    def members(self, combination: Combination) -> list["Member"]:
+        return [Member(self, *one) for one in zip(combination.epochs, combination.weights, strict=True)]
+
+
+class Member(NamedTuple):
+    run: Recorded
+    epoch: int
+    weight: float
+
+
+def vote_of(members: Sequence[tuple[Recorded, int, float]]) -> list[str]:
+    """Each example's winner: by mean probability where all members have those. NoWeights says why not."""
+    by_run: dict[Recorded, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    for run, epoch, weight in sorted(members, key=lambda member: member[1]):
+        by_run[run][epoch] += weight
+    said = pl.concat(run.said(list(own)) for run, own in by_run.items())
+    first, *others = by_run
+    for run in others:
+        if (run.sources, run.examples) != (first.sources, first.examples):
+            raise NoWeights(
+                f"{first.key} and {run.key} have different {run.split} examples, as folds do, so they "
+                "cannot vote on them"
+            )
+    epochs, weights = zip(*(member for own in by_run.values() for member in own.items()), strict=True)
+    if said["probabilities"].has_nulls():
+        return _elect(said["prediction"], weights, epochs)
+    if said["probabilities"].list.len().n_unique() > 1:
+        raise NoWeights("its members have probabilities for different numbers of classes")
+    chances = said["probabilities"].explode().to_numpy().reshape(len(weights), len(first.examples), -1)
+    totals = np.tensordot(weights, chances, 1).round(9)  # [examples, classes]
+    return [str(number) for number in totals.argmax(axis=1)]
+
+
+def vote(
+    predictions: Sequence[Sequence[str]], weights: Sequence[float], epochs: Sequence[int] | None = None
+) -> list[str]:
+    """The same election over each member's texts. Without `epochs`, they are one run's, in order."""
+    texts = pl.Series([text for one in predictions for text in one], dtype=pl.String)
+    return _elect(texts, weights, range(len(weights)) if epochs is None else epochs)
+
+
+def _elect(texts: pl.Series, weights: Sequence[float], epochs: Sequence[int]) -> list[str]:
+    """texts: all examples of the first member, then of the second, and so on."""
+    examples = len(texts) // len(weights)
+    ballots = pl.DataFrame(
+        {
+            "example": np.tile(np.arange(examples), len(weights)),
+            "text": texts,
+            "weight": np.repeat(np.asarray(weights, float), examples),
+            "epoch": np.repeat(epochs, examples),
+        }
+    )
+    totals = ballots.group_by("example", "text").agg(pl.sum("weight").round(9), pl.max("epoch"))
+    ranked = totals.sort("example", "weight", "epoch", "text", descending=[False, True, True, False])
+    return ranked.unique("example", keep="first", maintain_order=True)["text"].to_list()

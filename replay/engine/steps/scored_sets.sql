@@ -37,13 +37,13 @@ SELECT judged.*, $method AS method,
        CASE WHEN NOT (lacks_dev OR lacks_value) THEN NULL
             WHEN NOT at_hand THEN 'no_weights' ELSE coalesce(unscorable.status, 'unscored') END AS status,
        CASE WHEN NOT at_hand AND $method = 'vote'
-                THEN 'a vote needs predictions, and only runs that `replay sweep` trained in this warehouse have them'
+                THEN 'a vote needs predictions, which were not recorded, or were left behind by an export'
             WHEN NOT at_hand AND origin = 'sweep'
                 THEN 'weights that it needs were pruned or not kept. To get them, sweep again under another --name'
             WHEN NOT at_hand
                 THEN 'weights that it needs were pruned, never saved, or left behind by an export. Score it where they '
                      || 'are, or train again and keep every evaluation''s weights'
             WHEN unscorable.why IS NOT NULL THEN unscorable.why
-            WHEN origin = 'sweep' THEN 'its score is not stored yet. `replay pick` works it out'
+            WHEN origin = 'sweep' OR $method = 'vote' THEN 'its score is not stored yet. `replay pick` works it out'
             ELSE 'only your own code can score its average. Pass a function to `replay.score`' END AS why
 FROM judged LEFT JOIN ($unscorable) AS unscorable USING ($key, digest)

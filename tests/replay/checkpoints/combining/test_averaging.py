@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from itertools import permutations
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -152,3 +153,5 @@ def test_a_vote_goes_by_weight_and_then_to_the_latest():
     said = [["a", "a", "a"], ["a", "b", "b"], ["b", "c", "b"], ["b", "d", "c"]]
     assert vote(said, [1, 1, 1, 1]) == ["b", "d", "b"]
     assert vote(said, [0.3, 0.1, 0.2, 0.1]) == ["a", "a", "b"]
+    for order in permutations([(["b", "b"], 1, 5), (["a", "c"], 1, 5), (["c", "a"], 1, 4)]):
+        assert vote(*zip(*order, strict=True)) == ["a", "b"]
