@@ -19,9 +19,13 @@ peaks AS (
 ),
 waits AS (
     SELECT run_id, metric, count(*) AS length, count(*) FILTER (epoch > best) AS waited,
-           length < max(length) OVER (PARTITION BY metric) AS is_short
-    FROM dev_series JOIN peaks USING (run_id, metric)
-    GROUP BY run_id, metric
+           -- A language whose runs all end at one place, wherever their best lies, has a budget of its own.
+           length < max(length) OVER (PARTITION BY metric)
+               AND NOT (count(*) OVER alike > 2 AND min(max(epoch)) OVER alike = max(max(epoch)) OVER alike
+                        AND min(waited) OVER alike < max(waited) OVER alike) AS is_short
+    FROM dev_series JOIN peaks USING (run_id, metric) JOIN (SELECT run_id, language FROM known) USING (run_id)
+    GROUP BY run_id, metric, language
+    WINDOW alike AS (PARTITION BY metric, language)
 ),
 -- Runs of unequal length that end equally far after their best were stopped by patience, on whichever metric.
 -- Most of the short runs must agree, since among many runs a few always do.
