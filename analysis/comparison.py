@@ -30,11 +30,13 @@ def summarize(
     shared_model: bool = False,
     bounds: Sequence[str] = (),
     infer: bool = True,
+    confidence: float = statistics.CONFIDENCE,
 ) -> pl.DataFrame:
     """A row per policy. The first is the baseline. Every language weighs the same, whatever its seeds.
 
     With `shared_model`, intervals and tests are over seeds. Without `infer`, those slow columns stay empty.
     The upper `bounds` cannot lose, so they are not tested, and do not weigh on Holm's correction.
+    Every kind of interval must heed `confidence`: the verdict raises it to allow for picking the best.
     """
     picks = picks.filter(pl.col("policy").is_in(list(policies)))
     found = withholding.causes(picks, "policy")
@@ -65,7 +67,7 @@ def summarize(
     table = _withheld(table, policies[0], found)
     total = picks.select("language", "seed").n_unique()
     tests = [
-        _against_baseline(row, paired, shared_model)
+        _against_baseline(row, paired, shared_model, confidence)
         if infer and position and row["policy"] not in bounds and not row["withheld"]
         else statistics.Inference(note=row["note"])
         for position, row in enumerate(table.iter_rows(named=True))
@@ -183,14 +185,16 @@ def corrected(tests: Sequence[statistics.Inference]) -> pl.DataFrame:
     )
 
 
-def _against_baseline(row: dict[str, Any], paired: pl.DataFrame, shared_model: bool) -> statistics.Inference:
+def _against_baseline(
+    row: dict[str, Any], paired: pl.DataFrame, shared_model: bool, confidence: float
+) -> statistics.Inference:
     if not shared_model:
-        return statistics.over_languages(row["differences"] or [], row["models"])
+        return statistics.over_languages(row["differences"] or [], row["models"], confidence)
     runs = paired.filter(pl.col("policy") == row["policy"])
     if runs["is_fold"].any():
         return statistics.OVER_FOLDS
     differences = by_model(runs, difference(pl.col("value"), pl.col("baseline_score")))
-    return statistics.over_models(row["delta"], differences)
+    return statistics.over_models(row["delta"], differences, confidence=confidence)
 
 
 def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:

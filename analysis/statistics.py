@@ -39,7 +39,9 @@ OVER_FOLDS = Inference(
 
 
 def over_languages(
-    differences: Sequence[float] | np.ndarray, models: Sequence[str] | None = None
+    differences: Sequence[float] | np.ndarray,
+    models: Sequence[str] | None = None,
+    confidence: float = CONFIDENCE,
 ) -> Inference:
     """For one difference per language. Languages with the same name in `models` count as one."""
     _, model = np.unique(np.arange(len(differences)) if models is None else models, return_inverse=True)
@@ -49,10 +51,10 @@ def over_languages(
         return Inference(
             note=f"too few {units} for an interval or a test ({len(sizes)}; it takes {MIN_LANGUAGES})"
         )
-    return _sign_flips(np.bincount(model, differences), sizes)
+    return _sign_flips(np.bincount(model, differences), sizes, confidence)
 
 
-def over_models(difference: float, *samples: np.ndarray) -> Inference:
+def over_models(difference: float, *samples: np.ndarray, confidence: float = CONFIDENCE) -> Inference:
     """Student's t for one sample of paired differences, or Welch's for the scores of two systems.
 
     Each sample is [models, languages], with NaN where a model lacks a language. `difference` is the mean
@@ -75,7 +77,7 @@ def over_models(difference: float, *samples: np.ndarray) -> Inference:
             return Inference(note=f"too few seeds for an interval or a test ({fewest}, all exactly alike)")
         return Inference(difference, difference, p_value)
     freedom = 1 / ((variances / variances.sum()) ** 2 / (np.array(counts) - 1)).sum()
-    reach = error * float(special.stdtrit(freedom, (1 + CONFIDENCE) / 2))
+    reach = error * float(special.stdtrit(freedom, (1 + confidence) / 2))
     p_value = 2 * float(special.stdtr(freedom, -abs(difference) / error))
     return Inference(difference - reach, difference + reach, p_value)
 
@@ -87,7 +89,7 @@ def _variance_of_mean(sample: np.ndarray) -> float:
     return float(((np.nansum(residuals, axis=1) / sample.shape[1]) ** 2).sum())
 
 
-def _sign_flips(sums: np.ndarray, sizes: np.ndarray) -> Inference:
+def _sign_flips(sums: np.ndarray, sizes: np.ndarray, confidence: float) -> Inference:
     """A two-sided permutation test of the mean, and the interval of all means that it does not reject.
 
     A pattern of signs parts the differences in two. Measured from some supposed mean, its sum is as extreme
@@ -107,7 +109,7 @@ def _sign_flips(sums: np.ndarray, sizes: np.ndarray) -> Inference:
     p_value = float(np.mean((lows <= 0) & (highs >= 0)))
     if p_value < _RARE and np.count_nonzero(shares) > EXACT:
         p_value = _rare_p_value(shares[order])
-    rejected = int((1 - CONFIDENCE) * len(lows))
+    rejected = int((1 - confidence) * len(lows))
     return Inference(float(np.sort(lows)[rejected]), float(np.sort(highs)[-1 - rejected]), p_value)
 
 

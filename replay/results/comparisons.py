@@ -11,7 +11,7 @@ from warehouse.errors import ReplayError
 from ..checkpoints.opening import opened
 from ..engine.frames import legend
 from ..engine.study import Study, for_each
-from ..own import comparison, withholding
+from ..own import comparison, statistics, withholding
 from ..policies import specs
 from ..policies.specs import Policy
 from ..request import Request
@@ -51,7 +51,9 @@ def _replay_with_best(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     )
 
 
-def summary(replayed: Replayed, labels: Sequence[str] = ()) -> pl.DataFrame:
+def summary(
+    replayed: Replayed, labels: Sequence[str] = (), confidence: float = statistics.CONFIDENCE
+) -> pl.DataFrame:
     """A row per policy, as `replay compare` gives it. The first of `labels` is the baseline."""
     study, labels = replayed.study, labels or replayed.labels
     table = comparison.summarize(
@@ -60,6 +62,7 @@ def summary(replayed: Replayed, labels: Sequence[str] = ()) -> pl.DataFrame:
         study.higher_is_better,
         shared_model=evidence.is_one_model(replayed),
         bounds=_bounds(study),
+        confidence=confidence,
     )
     table = labelled(table.insert_column(0, pl.lit(study.task).alias("task")), study)
     return described(table, replayed)
