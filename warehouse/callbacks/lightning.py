@@ -4,10 +4,12 @@ import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
+from ..errors import ReplayError
 from ..importers.read.names import Vocabulary
 from ..recording.callback_runs import Runs
 
@@ -17,6 +19,16 @@ except ImportError:  # The same library is also published under this name.
     from pytorch_lightning import Callback, LightningModule, Trainer
 
 log = logging.getLogger(__name__)
+
+_OF_EXAMPLES = {"predictions", "references", "sources", "outcomes"}
+
+
+def _whole_set(trainer: Trainer, returned: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    if trainer.world_size > 1:
+        raise ReplayError("Each of several processes sees only its share of the examples.")
+    if not returned.keys() & {"predictions", "outcomes"}:
+        raise ReplayError('Have validation_step return {"predictions": ..., "references": ...}.')
+    return returned
 
 
 def _is_fitting(trainer: Trainer) -> bool:
@@ -61,9 +73,10 @@ class ReplayCallback(Callback):
     """Records what the module logs as `val_*`, `test_*` and `train_*`, at each validation during `fit`.
 
     Pass the test set as a second validation loader, and name the loaders with `splits=("dev", "test")`.
-    `weights=True` stores the weights that were validated. A list of languages records one shared model, whose
-    scores have the language in their names. Other keywords, such as `config` and `hyperparameters`, go to the
-    `Recorder`.
+    `weights=True` stores the weights that were validated. `predictions=True` stores what `validation_step`
+    returns as `predictions` and `references`, or as `outcomes`. A list of languages records one shared model,
+    whose scores have the language in their names. Other keywords, such as `config` and `hyperparameters`, go
+    to the `Recorder`.
     """
 
     def __init__(
@@ -74,10 +87,14 @@ class ReplayCallback(Callback):
         *,
         splits: Sequence[str] = ("dev",),
         weights: bool = False,
+        predictions: bool = False,
         **options: Any,
     ) -> None:
         self._runs = Runs(task, language, seed, options, from_zero=True)
-        self._splits, self._weights = splits, weights
+        if predictions and self._runs.several:
+            raise ReplayError("Predictions are recorded for one language. Leave out predictions=True.")
+        self._splits, self._weights, self._predictions = splits, weights, predictions
+        self._returned: dict[int, dict[str, list[Any]]] = {}  # by loader, in the validation that is under way
         self._means = _BatchMeans()
         self._ended_at: int | None = None
         self._validated: tuple[int, int] | None = None  # the position and step of the last validation
@@ -103,7 +120,7 @@ class ReplayCallback(Callback):
                 self._validated = (trainer.global_step, trainer.global_step)
 
     def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self._scored_weights = None
+        self._scored_weights, self._returned = None, {}
 
     def on_validation_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         # Weight averaging swaps its weights in after validation starts, and out again before it ends.
@@ -115,6 +132,21 @@ class ReplayCallback(Callback):
                 for name, value in state.items()
                 if self._runs.recorders
             }
+
+    def on_validation_batch_end(
+        self,
+        trainer: Trainer,
+        module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        if self._predictions and self._runs.recorders and _is_fitting(trainer):
+            returned = self._returned.setdefault(dataloader_idx, {})
+            for role in _OF_EXAMPLES & outputs.keys() if isinstance(outputs, Mapping) else ():
+                rows = outputs[role]
+                returned.setdefault(role, []).extend(rows.tolist() if isinstance(rows, Tensor) else rows)
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if not _is_fitting(trainer):
@@ -133,6 +165,9 @@ class ReplayCallback(Callback):
             recorder.record(position, weights=weights, **scores)
             if scores and not trainer.global_step:
                 recorder.mark_untrained(position)
+            for index, returned in self._returned.items():
+                split = self._splits[index] if index < len(self._splits) else f"dataloader_{index}"
+                self._runs.add_predictions(language, position, split, partial(_whole_set, trainer, returned))
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if self._runs.recorders:

@@ -1,16 +1,16 @@
 """Recording a run of transformers' Trainer."""
 
 import math
-import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..importers.read.names import Vocabulary, split_and_metric
+from ..errors import ReplayError
 from ..recording.callback_runs import Runs
+from .evaluations import Reader, WithPredictions, scores_by_split, stand_ins
 
 
 class ReplayCallback(TrainerCallback):
@@ -27,6 +27,17 @@ class ReplayCallback(TrainerCallback):
         self._losses: list[float] = []
         self._evaluated_step: int | None = None
         self._stop_preceded: tuple[int, bool] | None = None  # a step, and if a stop came before its scores
+        self._watched: WithPredictions | None = None
+
+    def with_predictions(
+        self, compute_metrics: Callable[..., Any], read: Reader | None = None
+    ) -> Callable[..., Any]:
+        """Give this to the Trainer as `compute_metrics`, and predictions are recorded too.
+
+        A classifier needs no more. For other models, `read(evaluation)` returns predictions and references.
+        """
+        self._watched = WithPredictions(compute_metrics, read)
+        return self._watched
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **given: Any
@@ -40,7 +51,7 @@ class ReplayCallback(TrainerCallback):
                 unit="epoch" if _by_whole_epochs(args, state, given.get("train_dataloader")) else "step",
                 resume=state.global_step > 0,
                 budgets={"epoch": state.num_train_epochs, "step": state.max_steps},
-                kept_by=next(iter(_scores({best: 0}).get("dev", ())), None)
+                kept_by=next(iter(scores_by_split({best: 0}).get("dev", ())), None)
                 if args.metric_for_best_model
                 else None,
                 trial=(state.trial_params or {}) if state.is_hyper_param_search else None,
@@ -81,13 +92,14 @@ class ReplayCallback(TrainerCallback):
         if self._runs.unit == "epoch" and is_within_epoch and control.should_training_stop:
             return
         for language, recorder in self._runs.recorders.items():
-            scores = _scores(self._runs.of_language(language, metrics, common=False))
+            scores = scores_by_split(self._runs.of_language(language, metrics, common=False))
             if self._losses:
                 scores["train"] = {"loss": fmean(self._losses), **scores.get("train", {})}
             if scores:
                 recorder.record(self._position(state), **scores)
                 if not state.global_step:
                     recorder.mark_untrained(0)
+            self._add_predictions(language, args, self._position(state), metrics)
         self._losses, self._evaluated_step = [], state.global_step
 
     def on_save(
@@ -114,6 +126,25 @@ class ReplayCallback(TrainerCallback):
         else:  # With that setting, SIGTERM ends training in good order.
             self._runs.close(KeyboardInterrupt() if getattr(args, "enable_jit_checkpoint", False) else None)
 
+    def _add_predictions(
+        self, language: str, args: TrainingArguments, position: int, metrics: dict[str, Any]
+    ) -> None:
+        if not (watched := self._watched) or watched.latest is None:
+            return
+
+        def read() -> dict[str, Any]:
+            if args.batch_eval_metrics:
+                raise ReplayError("With batch_eval_metrics, the Trainer keeps none.")
+            return dict(
+                zip(("predictions", "references", "sources"), watched.read(watched.latest), strict=False)
+            )
+
+        # Only the set's own name counts: one set with a metric for each language is no language's.
+        for name in [name for name in metrics if name.endswith("_runtime")][-1:]:
+            own = self._runs.of_language(language, stand_ins(name.removesuffix("_runtime")), common=False)
+            for split in scores_by_split(own):
+                self._runs.add_predictions(language, position, split, read)
+
     def _position(self, state: TrainerState) -> int:
         return math.ceil(round(state.epoch or 0, 6)) if self._runs.unit == "epoch" else int(state.global_step)
 
@@ -126,15 +157,3 @@ def _by_whole_epochs(args: TrainingArguments, state: TrainerState, batches: Any)
         return not state.max_steps % math.ceil(len(batches) / args.gradient_accumulation_steps)
     except TypeError:  # A stream has no length.
         return False
-
-
-def _scores(metrics: dict[str, Any]) -> dict[str, Any]:
-    logged = {
-        split_and_metric(name, metrics): value
-        for name, value in metrics.items()
-        if isinstance(value, numbers.Real) and name.startswith("eval_")
-    }
-    scores: dict[str, Any] = {}
-    for name, (split, metric) in Vocabulary({}).series(logged).items():
-        scores.setdefault(split, {})[metric] = logged[name[0] or "", name[1]]
-    return scores

@@ -71,7 +71,7 @@ CREATE TABLE examples (
     answers VARCHAR[] NOT NULL
 );
 
--- A prediction holds from its epoch until that example's next row.
+-- A sweep's prediction holds from its epoch until that example's next row. A recorder's holds for its epoch.
 CREATE TABLE prediction_changes (
     run_id INTEGER NOT NULL,
     split VARCHAR NOT NULL,
@@ -154,12 +154,14 @@ FROM checkpoint_files JOIN run_index USING (run_id);
 
 CREATE VIEW predictions AS
 WITH spans AS (
-    SELECT *, lead(epoch) OVER (PARTITION BY run_id, split, example ORDER BY epoch) AS replaced_at
-    FROM prediction_changes
+    SELECT prediction_changes.*,
+           if(origin = 'recorder', epoch + 1,
+              lead(epoch) OVER (PARTITION BY run_id, split, example ORDER BY epoch)) AS replaced_at
+    FROM prediction_changes JOIN run_index USING (run_id)
 ),
 judged AS (
     SELECT run_id, split, example, copies, epoch AS made_at, replaced_at, source, answers, prediction,
-           list_contains(answers, prediction) AS correct
+           probabilities, list_contains(answers, prediction) AS correct
     FROM spans JOIN examples USING (run_id, split, example)
 ),
 scored_epochs AS (
@@ -173,7 +175,7 @@ per_epoch AS (
 SELECT task, language, seed, phase, epoch, split, source,
        CASE WHEN correct THEN prediction ELSE answers[1] END AS reference,
        prediction, correct,
-       example + unnest(range(copies)) AS example, config
+       example + unnest(range(copies)) AS example, config, probabilities
 FROM per_epoch JOIN run_index USING (run_id);
 
 CREATE VIEW outcomes AS

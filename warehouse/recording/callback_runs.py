@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -38,6 +38,7 @@ class Runs:
         self._task, self._seed = task, seed
         self._options = {"shared_model": self.several, **options}
         self._scored: set[str] = set()
+        self._unpredicted: set[str] = set()
         self.recorders: dict[str, Recorder] = {}  # empty outside training, and in all processes but the first
         self.unit = "epoch"
         self._from_zero = from_zero  # how the library numbers its epochs
@@ -80,6 +81,18 @@ class Runs:
     def note_rate(self, step: int, optimizer: Any) -> None:
         if self.recorders and (groups := getattr(optimizer, "param_groups", None)) and groups[0].get("lr"):
             self._rates.append((step, float(groups[0]["lr"])))
+
+    def add_predictions(
+        self, language: str, position: int, split: str, read: Callable[[], Mapping[str, Any]]
+    ) -> None:
+        """`read` gives keywords of `record` for one split. A fault in them must not end the training."""
+        try:
+            given: dict[str, Any] = {role: {split: rows} for role, rows in read().items()}
+            self.recorders[language].record(position, **given)
+        except ReplayError as problem:
+            if split not in self._unpredicted:
+                self._unpredicted.add(split)
+                log.warning("The predictions of %s are not recorded. %s", split, problem)
 
     def close(self, error: BaseException | None = None, ended_by: str | None = None) -> None:
         recorders, self.recorders = self.recorders, {}

@@ -1,18 +1,13 @@
 """Recording a run from any training loop."""
 
-import json
 import logging
-import numbers
 import platform
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import cache
 from types import TracebackType
 from typing import Any, Self
-
-import numpy as np
 
 from ..directions import stated_directions
 from ..errors import ReplayError
@@ -26,10 +21,19 @@ from ..storage.layout import RUN_JOURNAL, Location, locate
 from ..storage.saved_files import SavedFile
 from .checks import Claim, check_against_files, check_against_old_database
 from .entries import Entry
+from .predictions import Predicted, by_split, checked_predictions
+from .values import (
+    as_array,
+    checked_facts,
+    checked_hyperparameters,
+    checked_name,
+    checked_outcomes,
+    checked_scores,
+    checked_split,
+    checked_whole,
+)
 
 log = logging.getLogger(__name__)
-
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 class Recorder:
@@ -69,18 +73,24 @@ class Recorder:
         schedule: int | None = None,
         kept_by: str | None = None,
     ) -> None:
-        facts = _facts(None, budget, schedule, kept_by)
+        facts = checked_facts(None, budget, schedule, kept_by)
         if phase not in PHASES:
             raise ReplayError(f"The phase must be main or selection, not {phase!r}.")
         if unit not in ("epoch", "step"):
             raise ReplayError(f"The unit is epoch or step, not {unit!r}.")
-        config = "" if config in ("", None) else _label(config, "config")
-        key = RunKey(_label(task, "task"), _label(language, "language"), _whole(seed, "seed"), phase, config)
+        config = "" if config in ("", None) else checked_name(config, "config")
+        key = RunKey(
+            checked_name(task, "task"),
+            checked_name(language, "language"),
+            checked_whole(seed, "seed"),
+            phase,
+            config,
+        )
         directions = stated_directions(higher_is_better, lower_is_better)
         for metric in directions:
-            _label(metric, "metric")
+            checked_name(metric, "metric")
         root = locate(warehouse)
-        claim = Claim(key, unit, directions, _hyperparameters(hyperparameters), bool(shared_model))
+        claim = Claim(key, unit, directions, checked_hyperparameters(hyperparameters), bool(shared_model))
         self._closed = False
         self._doubted_splits: set[str] = set()
         self._latest: int | None = None  # the last epoch recorded through this object
@@ -120,6 +130,9 @@ class Recorder:
         epoch: int,
         *,
         outcomes: Mapping[str, Any] | None = None,
+        predictions: Mapping[str, Any] | None = None,
+        references: Mapping[str, Any] | None = None,
+        sources: Mapping[str, Any] | None = None,
         weights: Mapping[str, Any] | None = None,
         checkpoint: object = None,
         **scores: Mapping[str, Any],
@@ -127,23 +140,33 @@ class Recorder:
         """Store an epoch durably. Each further keyword is a split and its scores: `dev={"accuracy": 0.8}`.
 
         `outcomes` says for each example of a split whether it was right, in the same order every epoch.
+        `predictions` are each example's text, class or class probabilities, and give the outcomes too. They
+        need the split's `references` once, and `sources` may name its examples.
         `weights` (name -> array or tensor) are stored without loss; `checkpoint` names a file that you saved.
         Several calls for one epoch add up.
         """
         if self._closed:
             raise ReplayError(f"The recorder of {self._log.key} is closed. Record inside its `with` block.")
-        epoch = _whole(epoch, "epoch")
+        epoch = checked_whole(epoch, "epoch")
         if not isinstance(outcomes, Mapping | None):
             raise ReplayError('Give outcomes by split, as in outcomes={"dev": [True, False]}.')
-        values = {_split(split): checked_scores(split, metrics) for split, metrics in scores.items()}
-        bits = {_split(split): checked_outcomes(split, right) for split, right in (outcomes or {}).items()}
+        values = {checked_split(split): checked_scores(split, metrics) for split, metrics in scores.items()}
+        bits = {
+            checked_split(split): checked_outcomes(split, right) for split, right in (outcomes or {}).items()
+        }
+        predicted = self._predicted(predictions, references, sources)
+        for split, own in predicted.items():
+            if bits.setdefault(split, own.outcomes) != own.outcomes:
+                raise ReplayError(f"The outcomes of {split} are not those of its predictions. Give only one.")
         snapshot = None if weights is None else _snapshot(weights)
         if self._latest is not None and epoch < self._latest:
             raise ReplayError(
                 f"Epoch {epoch} comes after {self._latest}. A new run needs a recorder of its own; to go "
                 "back to a checkpoint, open the run again with resume=True."
             )
-        entry = Entry(epoch, values, bits, snapshot, None if checkpoint is None else str(checkpoint))
+        entry = Entry(
+            epoch, values, bits, predicted, snapshot, None if checkpoint is None else str(checkpoint)
+        )
         if epoch != self._latest:
             self._note_late_file(entry.name)
             self._added = []
@@ -158,7 +181,7 @@ class Recorder:
 
     def mark_untrained(self, epoch: int) -> None:
         """Say that `epoch`, which is recorded already, was evaluated before any training."""
-        if self._closed or _whole(epoch, "epoch") != min(self._log.history.scores, default=None):
+        if self._closed or checked_whole(epoch, "epoch") != min(self._log.history.scores, default=None):
             raise ReplayError(f"Only the first epoch recorded in an open run can be untrained, not {epoch}.")
         self._log.mark_untrained(int(epoch))
 
@@ -175,7 +198,7 @@ class Recorder:
             raise ReplayError(
                 f"The recorder of {self._log.key} is closed. Call this inside its `with` block."
             )
-        self._stated |= _facts(ended_by, budget, schedule, kept_by)
+        self._stated |= checked_facts(ended_by, budget, schedule, kept_by)
 
     def close(self) -> None:
         """Mark the run as complete. Until then, comparisons leave it out."""
@@ -193,6 +216,18 @@ class Recorder:
             self._end("failed", f"{type(error).__name__}: {error}")
         else:
             self._end("interrupted")
+
+    def _predicted(self, predictions: Any, references: Any, sources: Any) -> dict[str, Predicted]:
+        references, sources = by_split(references, "references"), by_split(sources, "sources")
+        if (references or sources) and not predictions:
+            raise ReplayError("references= and sources= go with predictions=, in the same call.")
+        stored = self._log.history.examples
+        return {
+            (split := checked_split(name)): checked_predictions(
+                split, given, references.get(name), sources.get(name), stored.get(split, ())
+            )
+            for name, given in by_split(predictions, "predictions").items()
+        }
 
     def _end(self, status: str, error: str | None = None) -> None:
         if not self._closed:
@@ -232,8 +267,14 @@ class Recorder:
     def _write(self, entry: Entry) -> None:
         epoch, name, has_weights = entry.epoch, entry.name, entry.epoch in self._log.history.frames
         saved = None if name is None else SavedFile.named(name)
+        known = self._log.history.predicted.get(epoch, {})
+        new = {split: own for split, own in entry.predicted.items() if split not in known}
+        for split, own in new.items():
+            self._log.add_examples(split, own.examples)
         self._log.add_epoch(
             epoch, entry.scores, outcomes=entry.outcomes, snapshot=None if has_weights else entry.snapshot,
+            predictions={split: own.texts for split, own in new.items()},
+            probabilities={split: own.probabilities for split, own in new.items()}, changes_only=False,
             checkpoint_name=name, saved=saved,
         )  # fmt: skip
         if name and saved and not saved.written_since(self._opened):
@@ -260,7 +301,7 @@ class Recorder:
             )  # fmt: skip
 
     def _refuse_repeats(self, entry: Entry) -> None:
-        repeats = entry.other_scores(self._log.history)
+        repeats = entry.other_scores(self._log.history) + entry.other_predictions(self._log.history)
         if entry.snapshot and entry.epoch in self._log.history.frames:
             repeats.append("weights")
         if repeats:
@@ -268,74 +309,6 @@ class Recorder:
                 f"Epoch {entry.epoch} has its {repeats[0]} already. To record several evaluations an epoch, "
                 'open the recorder with unit="step" and pass the step.'
             )
-
-
-def _label(label: object, role: str) -> str:
-    if not isinstance(label, str) or not label.strip() or _NOT_TEXT.search(label):
-        raise ReplayError(f"The {role} must be a name, not {label!r}.")
-    return label.strip()
-
-
-def _split(name: object) -> str:
-    split = _label(name, "split")
-    if split.lower() in ("val", "valid", "validation", "eval"):
-        raise ReplayError(f"Policies select on the split named dev. Write dev= in place of {split}=.")
-    return split
-
-
-def _whole(number: Any, role: str) -> int:
-    is_number = isinstance(number, numbers.Real)
-    if not is_number or not abs(number) < 2**63 or number % 1:
-        raise ReplayError(f"The {role} must be a whole number, not {number!r}.")
-    return int(number)
-
-
-def _facts(ended_by: Any, budget: object, schedule: object, kept_by: object) -> dict[str, Any]:
-    if ended_by not in (None, "budget", "dev rule"):
-        raise ReplayError(f'A run is ended by "budget" or "dev rule", not {ended_by!r}.')
-    return RunFacts(
-        ended_by,
-        None if budget is None else _whole(budget, "budget"),
-        None if schedule is None else _whole(schedule, "schedule"),
-        None if kept_by is None else _label(kept_by, "metric"),
-    ).as_provenance()
-
-
-def _hyperparameters(given: Mapping[str, Any] | None) -> dict[str, Any]:
-    """As JSON holds them. What it cannot hold, such as a path, becomes text."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return dict(value)
-        return value.tolist() if hasattr(value, "tolist") else str(value)
-
-    if not isinstance(given, Mapping | None):
-        raise ReplayError(f'Pass hyperparameters as a dictionary, such as {{"lr": 0.1}}, not {given!r}.')
-    try:
-        return dict(json.loads(json.dumps(dict(given or {}), default=plain)))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ReplayError(f"The hyperparameters cannot be stored as JSON: {error}") from None
-
-
-def checked_scores(split: str, metrics: Any) -> dict[str, float]:
-    if not isinstance(metrics, Mapping):
-        raise ReplayError(
-            f'Give scores by split and metric, as in dev={{"accuracy": 0.8}}, not {split}={metrics!r}.'
-        )
-    scores = {}
-    for metric, value in metrics.items():
-        try:
-            scores[_label(metric, "metric")] = float(value.item() if hasattr(value, "item") else value)
-        except (TypeError, ValueError, OverflowError, RuntimeError):
-            raise ReplayError(f"{split} {metric} must be one number, not {value!r}.") from None
-    return scores
-
-
-def checked_outcomes(split: str, right: Any) -> list[bool]:
-    array = _array(right if hasattr(right, "__len__") else list(right))
-    if array.ndim != 1 or not array.size or not np.isin(array, (0, 1)).all():
-        raise ReplayError(f"The outcomes of {split} must be one True or False an example.")
-    return list(array.astype(bool))
 
 
 def _snapshot(weights: Mapping[str, Any]) -> Snapshot:
@@ -347,7 +320,7 @@ def _snapshot(weights: Mapping[str, Any]) -> Snapshot:
         if str(name).endswith("_extra_state") and not hasattr(tensor, "dtype"):
             _warn_of_extra_state()
         else:
-            arrays[str(name)] = _array(tensor)
+            arrays[str(name)] = as_array(tensor)
     if others := [
         name for name, array in arrays.items() if array.dtype.kind not in "biuf" or array.itemsize > 8
     ]:
@@ -360,13 +333,3 @@ def _snapshot(weights: Mapping[str, Any]) -> Snapshot:
 @cache
 def _warn_of_extra_state() -> None:
     log.warning("An _extra_state that is no tensor is not stored. Load these weights with strict=False.")
-
-
-def _array(tensor: Any) -> np.ndarray:
-    if hasattr(tensor, "detach"):
-        tensor = tensor.detach().cpu()
-        # NumPy has no bfloat16 or float8, and float32 holds every such number exactly.
-        tensor = (tensor.float() if re.search("bfloat16|float8", str(tensor.dtype)) else tensor).numpy()
-    array = np.asarray(tensor)
-    is_narrow = array.dtype.type.__module__ == "ml_dtypes" and np.can_cast(array.dtype, np.float32)
-    return array.astype(np.float32) if is_narrow else array

@@ -3,7 +3,7 @@
 import filecmp
 import os
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 import safetensors.numpy
@@ -56,6 +56,11 @@ def model_files(weights: Weights, combination: Combination, names: Mapping[int, 
         elif (part := _further_weights(inner, combination, names)) is not None:
             files[inner] = part
     return files
+
+
+def has_batch_norm(names: Iterable[str]) -> bool:
+    """Whether these tensors include running statistics, whose mean over checkpoints is only near right."""
+    return any(name.endswith(("running_mean", "moving_mean")) for name in names)
 
 
 def unopened_files(path: Path) -> Files:

@@ -19,7 +19,7 @@ from warehouse.database.opening import reading
 from warehouse.directions import known_direction
 from warehouse.errors import NoWeights, ReplayError
 from warehouse.keys import IS_KEY, RunKey
-from warehouse.recording.recorder import checked_outcomes, checked_scores
+from warehouse.recording.values import checked_outcomes, checked_scores
 from warehouse.storage.journals.run_log import RunHistory
 
 from ...engine.combination import Combination

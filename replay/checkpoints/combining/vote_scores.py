@@ -4,15 +4,34 @@ from collections.abc import Collection, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
+from warehouse.errors import NoWeights
+
+from .label_metrics import readings
 from .users_function import Judgement
-from .votes import Recorded, vote_of
+from .votes import Recorded, tally
 
 
 def judge_vote(
     members: Sequence[tuple[Recorded, int, float]], settings: Mapping[str, Any], metrics: Collection[str]
 ) -> Judgement:
     """`settings` are the task's. The scores include `metrics`, or NoWeights says why they cannot."""
-    return _as_our_trainers(vote_of(members), members[0][0].examples, settings)
+    texts, chances = tally(members)
+    runs = list(dict.fromkeys(run for run, _, _ in members))
+    if all(run.is_swept for run in runs):
+        return _as_our_trainers(texts, runs[0].examples, settings)
+    answers, scores = [right for right, _ in runs[0].examples], {}
+    for metric in runs[0].formulas:
+        ways = set.intersection(*(run.formulas.get(metric, set()) for run in runs))
+        found = readings(metric, texts, answers, chances)
+        # Formulas that agree on every checkpoint may yet differ on the vote.
+        if ways and ways <= found.keys() and len({round(found[way], 9) for way in ways}) == 1:
+            scores[metric] = float(found[min(ways)])
+    if lacking := sorted(set(metrics) - scores.keys()):
+        raise NoWeights(
+            f"the recorded predictions and scores do not show how {runs[0].split} {lacking[0]} is computed, "
+            f"so a vote has none. It has: {', '.join(sorted(scores)) or 'no other metric either'}"
+        )
+    return scores, [text in right for text, right in zip(texts, answers, strict=True)]
 
 
 def _as_our_trainers(

@@ -6,6 +6,7 @@ first in the order of their characters. So no run's name or place has a say.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import duckdb
@@ -16,6 +17,7 @@ from warehouse.errors import NoWeights
 from warehouse.keys import IS_KEY, RunKey
 
 from ...engine.combination import Combination
+from .label_metrics import fits, readings
 
 
 class Recorded:
@@ -31,7 +33,14 @@ class Recorded:
         listed = rows(f"SELECT source, answers, copies FROM examples WHERE {run} ORDER BY example")
         self.sources: list[str] = [source for source, _, _ in listed]
         self.examples: list[tuple[list[str], int]] = [(answers, copies) for _, answers, copies in listed]
-        self.epochs = {epoch for (epoch,) in rows(f"SELECT epoch FROM outcome_bits WHERE {run}") if listed}
+        [(origin,)] = db.execute(f"SELECT origin FROM run_index WHERE {IS_KEY}", key).fetchall()
+        self.is_swept: bool = origin == "sweep"
+        table = "outcome_bits" if self.is_swept else "prediction_changes"
+        self.epochs = {
+            epoch for (epoch,) in rows(f"SELECT DISTINCT epoch FROM {table} WHERE {run}") if listed
+        }
+        query = f"SELECT metric, map(list(epoch), list(value)) FROM score_values WHERE {run} GROUP BY metric"
+        self._scores: dict[str, dict[int, float]] = {} if self.is_swept else dict(rows(query))
         query = f"""SELECT dense_rank() OVER (ORDER BY example) - 1 AS example, epoch,
                            prediction, probabilities
                     FROM prediction_changes WHERE {run} ORDER BY epoch"""
@@ -51,6 +60,21 @@ class Recorded:
         np.maximum.at(rows, (np.searchsorted(epochs, epoch[:seen]), example[:seen]), np.arange(seen))
         return self._changes.select("prediction", "probabilities")[np.maximum.accumulate(rows).ravel()]
 
+    @cached_property
+    def formulas(self) -> dict[str, set[str]]:
+        """For each metric of a user's run, the `readings` that give back all its recorded values."""
+        answers, found = [right for right, _ in self.examples], dict[str, set[str]]()
+        for epoch in self.epochs:
+            said = self.said([epoch])
+            chances = _chances(said, len(answers))
+            texts, chances = said["prediction"].to_list(), None if chances is None else chances[0]
+            for metric, curve in self._scores.items():
+                if np.isfinite(curve.get(epoch, np.nan)):
+                    values = readings(metric, texts, answers, chances)
+                    fitting = {way for way, value in values.items() if fits(way, value, curve[epoch])}
+                    found[metric] = found.get(metric, fitting) & fitting
+        return found
+
     def members(self, combination: Combination) -> list["Member"]:
         return [Member(self, *one) for one in zip(combination.epochs, combination.weights, strict=True)]
 
@@ -63,6 +87,11 @@ class Member(NamedTuple):
 
 def vote_of(members: Sequence[tuple[Recorded, int, float]]) -> list[str]:
     """Each example's winner: by mean probability where all members have those. NoWeights says why not."""
+    return tally(members)[0]
+
+
+def tally(members: Sequence[tuple[Recorded, int, float]]) -> tuple[list[str], np.ndarray | None]:
+    """The winners, and the mean probabilities where there are any: [examples, classes]."""
     by_run: dict[Recorded, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     for run, epoch, weight in sorted(members, key=lambda member: member[1]):
         by_run[run][epoch] += weight
@@ -75,13 +104,22 @@ def vote_of(members: Sequence[tuple[Recorded, int, float]]) -> list[str]:
                 "cannot vote on them"
             )
     epochs, weights = zip(*(member for own in by_run.values() for member in own.items()), strict=True)
-    if said["probabilities"].has_nulls():
-        return _elect(said["prediction"], weights, epochs)
-    if said["probabilities"].list.len().n_unique() > 1:
+    if (chances := _chances(said, len(first.examples))) is None:
+        return _elect(said["prediction"], weights, epochs), None
+    if np.isnan(chances).any():
+        raise NoWeights("a member has diverged: its probabilities are not numbers")
+    mean = np.average(chances, axis=0, weights=weights)
+    return [str(number) for number in mean.round(12).argmax(axis=1)], mean
+
+
+def _chances(said: pl.DataFrame, examples: int) -> np.ndarray | None:
+    """[members, examples, classes]"""
+    rows = said["probabilities"]
+    if rows.has_nulls():
+        return None
+    if rows.list.len().n_unique() > 1:
         raise NoWeights("its members have probabilities for different numbers of classes")
-    chances = said["probabilities"].explode().to_numpy().reshape(len(weights), len(first.examples), -1)
-    totals = np.tensordot(weights, chances, 1).round(9)  # [examples, classes]
-    return [str(number) for number in totals.argmax(axis=1)]
+    return rows.explode().cast(pl.Float64).to_numpy().reshape(len(rows) // examples, examples, -1)
 
 
 def vote(

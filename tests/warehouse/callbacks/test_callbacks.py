@@ -31,6 +31,7 @@ def test_lightning_records_dev_and_test_across_a_resume(interval, positions, roo
         def validation_step(self, batch, index, dataloader_idx):
             self.log("val_loss", batch.mean() - self.height)
             seen[self.current_epoch if interval == 1 else self.global_step] = self.height.item()
+            return {"predictions": torch.tensor([[0.25, 0.75]]), "references": [(index + dataloader_idx) % 2]}
 
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=0.1)
@@ -38,7 +39,9 @@ def test_lightning_records_dev_and_test_across_a_resume(interval, positions, roo
     train, dev, test = (torch.utils.data.DataLoader(torch.full([4], value)) for value in (1.0, 2.0, 3.0))
     checkpoint = None
     for epochs in (2, 3):
-        callback = ReplayCallback("t", "a", splits=("dev", "test"), weights=True, warehouse=root)
+        callback = ReplayCallback(
+            "t", "a", splits=("dev", "test"), weights=True, predictions=True, warehouse=root
+        )
         trainer = lightning.Trainer(
             max_epochs=epochs, val_check_interval=interval, callbacks=[callback], accelerator="cpu",
             default_root_dir=tmp_path, logger=False, enable_progress_bar=False, enable_model_summary=False,
@@ -51,6 +54,13 @@ def test_lightning_records_dev_and_test_across_a_resume(interval, positions, roo
     assert len(losses) == 3 and losses[0] == pytest.approx(sum(0.64**step for step in range(4)) / 4)
     assert query(root, "SELECT status FROM runs") == [("complete",)]
     assert len(query(root, "FROM checkpoints")) == len(positions)
+    said = query(root, "SELECT split, epoch, correct, probabilities FROM predictions ORDER BY 1, 2, example")
+    assert said == [
+        (split, at, bool((example + loader) % 2), [0.25, 0.75])
+        for loader, split in enumerate(("dev", "test"))
+        for at in positions
+        for example in range(4)
+    ]
 
     monkeypatch.setenv("REPLAY_WAREHOUSE", str(tmp_path / "documented"))
     fit = documented_function("recording.md", "fit_with_lightning")

@@ -54,6 +54,7 @@ class RunHistory:
     names: dict[int, tuple[str, str | None]] = field(default_factory=dict)  # a user's file, and its hash
     examples: dict[str, list[ExampleRow]] = field(default_factory=dict)
     predictions: dict[str, dict[int, str]] = field(default_factory=dict)  # split -> example -> the latest
+    predicted: dict[int, dict[str, int]] = field(default_factory=dict)  # epoch -> split -> the texts' hash
 
     @classmethod
     def read(cls, folder: Path) -> "RunHistory":
@@ -89,6 +90,8 @@ class RunHistory:
                 for change in event["changes"]:
                     changed = zip(change["examples"], change["predictions"], strict=True)
                     self.predictions.setdefault(change["split"], {}).update(changed)
+                    said = hash(tuple(change["predictions"]))
+                    self.predicted.setdefault(event["epoch"], {})[change["split"]] = said
                 for split in event["outcomes"]:
                     self.outcomes.setdefault(event["epoch"], {})[split["split"]] = hash(split["bits"])
                 if name := event.get("checkpoint_name"):
@@ -216,16 +219,22 @@ class RunLog:
         scores: Scores,
         *,
         predictions: Mapping[str, Sequence[str]] | None = None,
+        probabilities: Mapping[str, Sequence[Sequence[float]] | None] | None = None,
+        changes_only: bool = True,
         outcomes: Mapping[str, Iterable[bool]] | None = None,
         snapshot: Snapshot | None = None,
         checkpoint_name: str | None = None,
         saved: SavedFile | None = None,
     ) -> None:
-        """Record one epoch, whole or not at all. A split's predictions come once an epoch, in epoch order."""
+        """Record one epoch, whole or not at all. A split's predictions come once an epoch.
+
+        A sweep's come in epoch order, and are stored where they change. A recorder's are all stored.
+        """
         bits = {split: as_bits(values) for split, values in (outcomes or {}).items()}
-        changes = []
+        changes: list[dict[str, Any]] = []
         for split, predicted in (predictions or {}).items():
-            rows, latest = self.history.examples[split], self.history.predictions.get(split, {})
+            rows = self.history.examples[split]
+            latest = self.history.predictions.get(split, {}) if changes_only else {}
             bits[split] = "".join(
                 ("1" if text in row.answers else "0") * row.copies
                 for row, text in zip(rows, predicted, strict=True)
@@ -234,6 +243,8 @@ class RunLog:
                 at: text for at, text in zip(_offsets(rows), predicted, strict=True) if latest.get(at) != text
             }
             changes.append({"split": split, "examples": list(changed), "predictions": list(changed.values())})
+            if chances := (probabilities or {}).get(split):
+                changes[-1]["probabilities"] = chances
         self._append(
             "epoch",
             epoch=epoch,
