@@ -48,6 +48,7 @@ def compare(
 ) -> "pl.DataFrame":
     """Each policy against the first: one row per task and policy, or per language too with `by="language"`.
 
+    With no policies, each task gets a few that it can answer at once, with a dev set and without.
     Where a difference would mislead, it is empty and `note` says why. `remaining_runs` compares on the runs
     that are left where some lack a score, and `same_scale` says that scores above and below 1 are alike.
     Unfinished runs count only with `include_unfinished`.
@@ -55,7 +56,7 @@ def compare(
     """
     from .results import comparisons
 
-    with _request(policies, options) as request:
+    with _request(policies or None, options) as request:
         return comparisons.compare(request, by)
 
 
@@ -154,12 +155,12 @@ def report(
 ) -> Path:
     """Writes one HTML file that works offline, and returns its path.
 
-    The policies default to devset and devlang, and the first is the baseline.
+    The policies default to those of `compare`, and the first is the baseline.
     The other arguments are those of `compare`.
     """
     from .results.reporting import pages
 
-    with _request(policies or DEFAULT_PAIR, options) as request:
+    with _request(policies or None, options) as request:
         return pages.write_report(request, output)
 
 
@@ -197,8 +198,10 @@ def _located(options: Options) -> Iterator[Options]:
 
 
 @contextmanager
-def _request(policies: Iterable["Spec"], options: Options, each_config: bool = False) -> Iterator[Request]:
+def _request(
+    policies: Iterable["Spec"] | None, options: Options, each_config: bool = False
+) -> Iterator[Request]:
     from .policies import specs
 
     with _located(options) as located:
-        yield Request.of(specs.parse(policies), located, each_config)
+        yield Request.of(() if policies is None else specs.parse(policies), located, each_config)

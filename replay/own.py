@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from analysis import comparison, ranking, report, statistics, tables, withholding
+    from analysis import comparison, ranking, report, statistics, tables, verdict, withholding
     from trainers import spec, workers
     from trainers.data import demo, download
     from trainers.inference import checkout_layout, error_rates, predictions, recorded_splits, rescore, stored

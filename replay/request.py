@@ -45,12 +45,16 @@ class Request:
 
     @classmethod
     def parse(
-        cls, policies: Iterable["Spec"], *, each_config: bool = False, **options: Unpack[ComparingOptions]
+        cls,
+        policies: Iterable["Spec"] | None,
+        *,
+        each_config: bool = False,
+        **options: Unpack[ComparingOptions],
     ) -> "Request":
-        """From the arguments as a user writes them."""
+        """From the arguments as a user writes them. None leaves the policies to results/defaults.py."""
         from .policies import specs  # It loads DuckDB, which `import replay` does not.
 
-        return cls.of(specs.parse(policies), options, each_config)
+        return cls.of(() if policies is None else specs.parse(policies), options, each_config)
 
     @classmethod
     def of(

@@ -1,13 +1,14 @@
-"""The first screen, in words: which policy wins, by how much, how surely, and for which languages."""
+"""The reader's pair, in words: which policy wins, by how much, how surely, and for which languages."""
 
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from .. import statistics
-from ..figures.measures import counted, p_text
+from ..figures.measures import counted
 from ..figures.pairs import Pair
 from ..figures.results import TaskResults
+from ..verdict import LEVEL, corrected, is_tie, p_words
 
 _NAMES_SHOWN = 3
 # Half an epoch is only rounding.
@@ -37,7 +38,8 @@ class Verdict:
     tested: str = ""
 
 
-def of_pair(pair: Pair) -> Verdict:
+def of_pair(pair: Pair, comparisons: int) -> Verdict:
+    """By the pair's own p, as `compare A B` gives it. The task's answer allows for so many `comparisons`."""
     task, measure, row = pair.task, pair.task.reported, pair.summary
     cautions = _cautions(task, [pair.baseline, pair.policy])
     if row["delta"] is None:
@@ -60,12 +62,15 @@ def of_pair(pair: Pair) -> Verdict:
     if row["ci_low"] is None:
         return Verdict(_headline(pair), [*lines, _too_few(pair)], _sides(pair), cautions)
     low, high = sorted(turn * row[end] for end in ("ci_low", "ci_high"))
-    p, chance = p_text(row["p_value"]), "unlikely by chance" if _is_clear(pair) else "may be chance"
+    chance = "unlikely by chance" if _is_clear(pair) else "may be chance"
     lines += [
         f"95% interval of that margin{' over seeds' * task.shared_model}: "
         f"{measure.number(low)} to {measure.number(high)}.",
-        f"p (Holm) {p if p.startswith('<') else '= ' + p}: {chance}.",
+        f"For this pair alone, {p_words(row['p_uncorrected'])}: {chance}.",
     ]
+    if comparisons > 1:
+        p = p_words(corrected(row["p_uncorrected"], comparisons))
+        lines[-1] += f" If you chose it for its result, allow for {comparisons:,} comparisons: {p}."
     return Verdict(_headline(pair), lines, _sides(pair), cautions, _what_was_tested(pair))
 
 
@@ -105,10 +110,8 @@ def _too_few(pair: Pair) -> str:
 
 
 def _is_clear(pair: Pair) -> bool:
-    row = pair.summary
-    if row["p_value"] is None:
-        return False
-    return bool(row["p_value"] < 1 - statistics.CONFIDENCE)
+    p_value = pair.summary["p_uncorrected"]
+    return p_value is not None and p_value < LEVEL
 
 
 def _is_cut_short(pair: Pair) -> bool:
@@ -119,8 +122,7 @@ def _is_cut_short(pair: Pair) -> bool:
 def _headline(pair: Pair) -> str:
     task, row = pair.task, pair.summary
     scope = f" (comparing {row['runs']:,} of {counted(task.runs, 'run')})" * (row["left_out"] > 0)
-    # Gains and losses that cancel can leave floating-point dust.
-    if abs(row["delta"]) <= 1e-12 * abs(row["baseline_score"]):
+    if is_tie(row):
         return f"{pair.theirs.name} and {pair.ours.name} tie{scope}"
     winner, loser = (
         (pair.ours, pair.theirs) if row["delta"] * task.direction > 0 else (pair.theirs, pair.ours)

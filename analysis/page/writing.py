@@ -20,6 +20,7 @@ from ..figures.pairs import Pair
 from ..figures.ranking import ranking as ranking_figure
 from ..figures.results import NothingToShow, Ranking, TaskResults
 from ..figures.style import Figure
+from ..verdict import Answer
 from . import grids, verdicts
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -29,12 +30,13 @@ _LONGEST_PART = 48
 
 def page(
     tasks: Sequence[TaskResults],
+    answers: Sequence[Answer],
     left_out: Sequence[str],
     versions: Mapping[str, str],
     ranking: Ranking | None,
 ) -> str:
     """`left_out` names the tasks that could not be replayed. `versions` is the software at work now."""
-    views = _Views(tasks)
+    views = _Views(tasks, answers)
     if ranking:
         views.add_ranking(ranking)
     content = {
@@ -48,6 +50,7 @@ def page(
     first_policy = min(1, len(tasks[0].policies) - 1)
     return _template("report.html").render(
         tasks=tasks,
+        answers=answers,
         policies=content["policies"],
         first_verdicts=[
             Markup(views.found[f"verdict/{at}/0/{first_policy}"]["html"]) for at in range(len(tasks))
@@ -67,8 +70,9 @@ def figure_page(name: str, figure: Figure) -> str:
 class _Views:
     """Keys are those that the template's slots name. Tasks and policies go by their position."""
 
-    def __init__(self, tasks: Sequence[TaskResults]) -> None:
+    def __init__(self, tasks: Sequence[TaskResults], answers: Sequence[Answer]) -> None:
         self.tasks = tasks
+        self.comparisons = {answer.task: answer.comparisons for answer in answers}
         self.policies = tasks[0].policies
         self.found: dict[str, Any] = {}
 
@@ -130,7 +134,8 @@ class _Views:
         def file(name: str) -> str:
             return _file(pair.task.name, name, pair.policy, "vs", pair.baseline)
 
-        self.found[f"verdict/{key}"] = {"html": _part("verdict", pair.task, verdicts.of_pair(pair))}
+        verdict = verdicts.of_pair(pair, self.comparisons[pair.task.name])
+        self.found[f"verdict/{key}"] = {"html": _part("verdict", pair.task, verdict)}
         if pair.summary["runs"]:
             self._figure(f"differences/{key}", file("differences"), partial(differences.differences, pair))
             self._figure(f"epochs/{key}", file("epochs"), partial(differences.epochs, pair))

@@ -1,8 +1,18 @@
 """Frames and tables of scores as text, for people and for programs."""
 
-from .formats import render
+from .formats import aligned, render, visible
 from .numbers import MAX_PLACES, is_share
 from .score_formats import render_scores
 from .scores import Column, Language, ScoreTable
 
-__all__ = ["MAX_PLACES", "Column", "Language", "ScoreTable", "is_share", "render", "render_scores"]
+__all__ = [
+    "MAX_PLACES",
+    "Column",
+    "Language",
+    "ScoreTable",
+    "aligned",
+    "is_share",
+    "render",
+    "render_scores",
+    "visible",
+]

@@ -30,6 +30,7 @@ Warehouse = Annotated[
 Format = Annotated[
     TableFormat, typer.Option("--format", case_sensitive=False, help="How to print the table.")
 ]
+Wide = Annotated[bool, typer.Option("--wide", help="Print more columns than fit a terminal.")]
 Task = Annotated[
     list[str] | None,
     typer.Option(help="Only this task. May be repeated. Default: every task, each by itself."),

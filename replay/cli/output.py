@@ -1,11 +1,18 @@
 """Printing a table in the format that the user asked for."""
 
 import io
+import re
 import sys
+import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from ..own import verdict
+
+WIDTH = 80
 
 
 def print_table(frame: "pl.DataFrame", format: str = "table", *, decimals: int | None = 4) -> None:
@@ -13,6 +20,30 @@ def print_table(frame: "pl.DataFrame", format: str = "table", *, decimals: int |
     from ..own import tables
 
     print_text(tables.render(frame, str(format), decimals))
+
+
+def print_answers(answers: Sequence["verdict.Answer"], wide: bool = False) -> None:
+    """For each task a table, and the verdict under it."""
+    from ..own import tables
+    from . import display
+
+    screens = []
+    for answer in answers:
+        columns = [list(map(tables.visible, column)) for column in answer.columns]
+        table = tables.aligned(columns, [column[0] not in ("policy", "dev set") for column in columns])
+        if wide:
+            table = tables.render(display.comparison(answer.summary), "table")
+        texts = (f"{answer.task}: {answer.subject}", answer.headline, *answer.paragraphs)
+        title, *words = (_wrapped(tables.visible(text)) for text in texts)
+        screens.append(f"{title}{table}\n{''.join(words)}")
+    print_text("\n".join(screens))
+
+
+def _wrapped(text: str) -> str:
+    """A p stays on the line of its value."""
+    joined = re.sub(r"\bp ([<=]) ", "p\0\\1\0", text)
+    lines = textwrap.fill(joined, WIDTH, break_long_words=False, break_on_hyphens=False)
+    return lines.replace("\0", " ") + "\n"
 
 
 def print_text(text: str) -> None:

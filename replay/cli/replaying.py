@@ -10,8 +10,8 @@ import typer
 from .. import api
 from ..options import ComparingOptions, RequestOptions
 from ..request import Request
-from .options import Format, TableFormat, Warehouse, with_flags
-from .output import print_table, print_text
+from .options import Format, TableFormat, Warehouse, Wide, with_flags
+from .output import print_answers, print_table, print_text
 
 commands = typer.Typer()
 
@@ -70,18 +70,28 @@ def pick(
 @commands.command()
 @with_flags()
 def compare(
-    policies: Policies,
+    policies: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[POLICY]...",
+            help="The first is the baseline. Default: a few that each task can answer at once.",
+        ),
+    ] = None,
     by: Annotated[
         By, typer.Option(case_sensitive=False, help="One row per task, or per language.")
     ] = By.task,
+    wide: Wide = False,
     show_sql: ShowSql = False,
     format: Format = TableFormat.table,
     **options: Unpack[ComparingOptions],
 ) -> None:
-    """Compare each policy with the first, run by run.
+    """Say which way of choosing a model is best, and how surely.
+
+    Each policy is compared with the first, run by run.
 
     \b
     Examples:
+      replay compare
       replay compare devset devlang oracle
       replay compare devset fixed:10..400:10 --task morph
       replay compare devset devset:size=20,draws=200
@@ -90,9 +100,13 @@ def compare(
     from ..results import comparisons, picks
     from . import display
 
-    request = Request.parse(policies, **options)
     if show_sql:
-        return print_text(picks.sql(request) + "\n")
+        return print_text(picks.sql(Request.parse(policies or [], **options)) + "\n")
+    request = Request.parse(policies or None, **options)
+    if by is By.task and format is TableFormat.table:
+        from ..results import verdicts
+
+        return print_answers(verdicts.compare(request), wide)
     table = comparisons.compare(request, by)
     print_table(table if format in _FOR_PROGRAMS else display.comparison(table), format)
 

@@ -20,7 +20,10 @@ commands = typer.Typer()
 def report(
     policies: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[POLICY]...", help="The first is the baseline. Default: devset devlang."),
+        typer.Argument(
+            metavar="[POLICY]...",
+            help="The first is the baseline. Default: as in compare, and for a figure devset devlang.",
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -65,7 +68,7 @@ def report(
     """
     from ..results.reporting import pages
 
-    request = Request.parse(policies or DEFAULT_PAIR, **options)
+    request = Request.parse(policies or (DEFAULT_PAIR if figure else None), **options)
     if figure is not None:
         output = output or Path(f"{figure}.html")
         pages.figure(request, figure, _seed(seed), output, width)

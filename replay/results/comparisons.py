@@ -16,7 +16,7 @@ from ..policies import specs
 from ..policies.specs import Policy
 from ..request import Request
 from ..sql_text import literal
-from . import evidence, notices
+from . import defaults, evidence, notices
 from .evidence import comparable
 from .replayed import Replayed
 
@@ -27,9 +27,7 @@ def compare(request: Request, by: str) -> pl.DataFrame:
     with opened(request) as (db, found):
         replayed = replay_all(db, found)
         table = pl.concat(summary(one) if by == "task" else by_language(db, one) for one in replayed)
-    for one in replayed:
-        notices.announce(one, comparing=True)
-    notices.announce_pairs(table)
+    notices.announce_comparison(replayed, table)
     return table
 
 
@@ -39,6 +37,8 @@ def replay_all(db: duckdb.DuckDBPyConnection, studies: Iterable[Study]) -> list[
 
 
 def _replay_with_best(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
+    if not study.request.policies:
+        return defaults.answerable(_replay_with_best(db, defaults.proposed(db, study)))
     [bound] = specs.parse(["oracle"])  # Regret is measured from it.
     asked = {policy.label: policy for policy in study.request.policies}
     replayed = evidence.replay_to_compare(db, study.with_policies((asked | {bound.label: bound}).values()))

@@ -141,7 +141,13 @@ def how_to_extend(replayed: Replayed, censored: pl.DataFrame) -> str:
     return f"Train those runs on with:\n  {shlex.join(['replay', 'sweep', *record.command, *options])}"
 
 
-def announce_pairs(summary: pl.DataFrame) -> None:
+def announce_comparison(tasks: list[Replayed], summary: pl.DataFrame) -> None:
+    for one in tasks:
+        announce(one, comparing=True)
+    _announce_pairs(summary)
+
+
+def _announce_pairs(summary: pl.DataFrame) -> None:
     """What each comparison withheld or left out, and what its note says."""
     for (task,), rows in summary.group_by("task", maintain_order=True):
         announce_withheld(task, rows)

@@ -55,11 +55,11 @@ def method(
         yield "These are not test scores."
     deeds: dict[str, list[str]] = {}
     for name, policy in named.items():
-        deeds.setdefault(_deed(policy, unit), []).append(name)
-    for deed, names in deeds.items():
+        deeds.setdefault(deed(policy, unit), []).append(name)
+    for words, names in deeds.items():
         families = dict.fromkeys(name.partition(" (")[0] for name in names)
         members = [name for name in named if name.partition(" (")[0] in families]
-        yield f"{' or '.join(families if len(names) > 1 and members == names else names)} {deed}."
+        yield f"{' or '.join(families if len(names) > 1 and members == names else names)} {words}."
     blind = {Trait.NO_SCORES, Trait.UPPER_BOUND}
     if any(not policy.file.traits & blind for policy in named.values()):
         selected = {
@@ -80,7 +80,7 @@ def method(
     yield from _notes(systems, named)
 
 
-def _deed(policy: Policy, unit: str) -> str:
+def deed(policy: Policy, unit: str) -> str:
     file = policy.file
     if caption := _worded(policy, "caption", unit=unit):
         return caption

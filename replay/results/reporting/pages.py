@@ -17,7 +17,7 @@ from ...checkpoints.opening import opened
 from ...engine.study import Study, studies
 from ...own import report
 from ...request import Request
-from .. import comparisons, notices
+from .. import comparisons, defaults, notices, verdicts
 from . import systems
 from .results import Gatherer, Seed, gather_all
 
@@ -47,12 +47,16 @@ def write_report(request: Request, output: File) -> Path:
             raise ReplayError(
                 "There are no main runs to report on yet. `replay status` shows what is recorded."
             )
+        answers = [verdicts.answer(db, one) for one in replayed]
+        # A page has one list of policies, and each task may have had its own by default.
+        shared = [label for label in replayed[0].labels if all(label in one.labels for one in replayed)]
+        replayed = [defaults.only(one, shared) for one in replayed]
         tasks = gather_all(db, replayed)
         ranking = systems.if_rivals(db, replayed, tasks[0].thinned)
         wanted = request.tasks or list(read_tasks(db))
     left_out = [name for name in wanted if name not in {task.name for task in tasks}]
     versions = {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
-    return _save(path, report.page(tasks, left_out, versions, ranking).encode())
+    return _save(path, report.page(tasks, answers, left_out, versions, ranking).encode())
 
 
 def figure(

@@ -215,14 +215,14 @@ def test_every_number_of_a_pair_is_the_command_lines(page, hard, compared):
             assert [number(cells[at]) for at in (1, 2, 4, 5)] == expected
 
 
-def test_the_verdict_has_one_sign_and_names_its_p_as_the_summary_does(page, compared):
+def test_the_verdict_has_one_sign_and_goes_by_the_pairs_own_p(page, compared):
     row = compared["steps", "devlang"]
     headline, scores, interval, p = texts(page, "#verdict-1 .findings > :first-child p")
     assert row["delta"] < 0 and headline.startswith("devset")
     assert headline.endswith(f"by {-100 * row['delta']:.2f} points")
     assert scores == f"devset scores {row['baseline_score']:.2%} and devlang {row['test']:.2%}."
     assert interval.endswith(f"{-100 * row['ci_high']:.2f} to {-100 * row['ci_low']:.2f}.")
-    assert p.startswith(f"p (Holm) = {row['p_value']:.3f}")
+    assert p.startswith(f"For this pair alone, p = {row['p_uncorrected']:.3f}")
     assert {"p (Holm)", "Minus devset (points)"} < set(texts(page, "#summary th"))
     assert rows(page, "means")[2][0] == "devlang − devset"
 
