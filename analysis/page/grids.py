@@ -43,7 +43,7 @@ def _summary_rows(task: TaskResults, baseline: str) -> list[list[Cell]]:
         against = [
             _cell(measure.difference(row["delta"]), row["delta"], note=other_mean),
             _cell(interval, row["ci_low"]),
-            _cell(p_text(row["p_value"]), row["p_value"]),
+            _cell(p_text(row["p_uncorrected"]), row["p_uncorrected"]),
             _cell(tally, row["better"]),
         ]
         score, spread = row[task.score_column], row["draw_sd"]
@@ -69,7 +69,7 @@ def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
     points = " (points)" * all(task.reported.percent for task in tasks)
     headings = (
         f"Mean {tasks[0].reported.name}" if alike else "Mean score",
-        f"Minus {tasks[0].looks[baseline].name}{points}", "95% interval", "p (Holm)",
+        f"Minus {tasks[0].looks[baseline].name}{points}", "95% interval", "p alone",
         "Languages better / equal / worse",
         f"Regret{points}", f"{units.capitalize()} trained", "Runs paired",
     )  # fmt: skip
@@ -105,7 +105,8 @@ def _saved_summary(task: TaskResults, baseline: str) -> pl.DataFrame:
         "task", "policy", pl.Series("flags", flags, pl.String),
         *(pl.when(score == task.score_column).then(score) for score in ("dev", "test")),
         "draw_sd", "delta", pl.when(pl.col("runs") < pl.col("runs").first()).then("baseline_score"),
-        "ci_low", "ci_high", "p_value", "better", "equal", "worse", "regret", "epochs", "runs",
+        "ci_low", "ci_high", "p_value", "p_uncorrected", "better", "equal", "worse", "regret", "epochs",
+        "runs",
     )  # fmt: skip
 
 
@@ -237,7 +238,7 @@ def ranks(ranked: Ranking) -> Table:
         interval = row["delta"] is not None and "too few to say"
         if row["ci_low"] is not None:
             interval = f"{measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}"
-        against = [measure.difference(row["delta"]), interval or MISSING, p_text(row["p_value"])]
+        against = [measure.difference(row["delta"]), interval or MISSING, p_text(row["p_uncorrected"])]
         own = [
             ranked.names[row["policy"]],
             row["task"],
@@ -247,8 +248,10 @@ def ranks(ranked: Ranking) -> Table:
         rows.append([*map(_cell, own + (against if row["task"] != first else [""] * 3))])
     minus = f"Minus {first}" + " (points)" * measure.percent
     columns = [_heading("Policy", numeric=False), _heading("System", numeric=False)]
-    columns += map(_heading, ("Rank", f"Mean {measure.name}", minus, "95% interval", "p (Holm)"))
-    saved = ranked.table["policy", "task", "rank", score, "delta", "ci_low", "ci_high", "p_value"]
+    columns += map(_heading, ("Rank", f"Mean {measure.name}", minus, "95% interval", "p alone"))
+    saved = ranked.table[
+        "policy", "task", "rank", score, "delta", "ci_low", "ci_high", "p_value", "p_uncorrected"
+    ]
     return _table(columns, rows, saved, [*_why_withheld(ranked.table), *map(_capital, ranked.remarks)])
 
 

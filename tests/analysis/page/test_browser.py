@@ -54,7 +54,7 @@ def test_the_numbers_are_those_of_compare(page, study, baseline, policy):
     [shown] = [cells for cells in of_task if cells[1].startswith(policy)]
     assert [number(shown[2]), number(shown[3])] == [points("test"), points("delta")]
     assert [number(end) for end in shown[4].split(" to ")] == [points("ci_low"), points("ci_high")]
-    assert number(shown[5]) == pytest.approx(row["p_value"], abs=0.000501)
+    assert number(shown[5]) == pytest.approx(row["p_uncorrected"], abs=0.000501)
     assert shown[6] == f"{row['better']} / {row['equal']} / {row['worse']}"
     assert (number(shown[7]), number(shown[9])) == (points("regret"), row["runs"])
     assert [int(cells[1]) for cells in rows(page, "counts")] == [row["better"], row["equal"], row["worse"]]

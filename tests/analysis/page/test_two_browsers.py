@@ -188,7 +188,7 @@ def test_every_number_of_the_summary_is_the_command_lines(page, compared):
                 points(row["ci_low"]),
                 points(row["ci_high"]),
             ]
-            assert number(cells[5]) == pytest.approx(max(0.001, row["p_value"]), abs=0.000501)
+            assert number(cells[5]) == pytest.approx(max(0.001, row["p_uncorrected"]), abs=0.000501)
 
 
 def test_every_number_of_a_pair_is_the_command_lines(page, hard, compared):
@@ -223,7 +223,7 @@ def test_the_verdict_has_one_sign_and_goes_by_the_pairs_own_p(page, compared):
     assert scores == f"devset scores {row['baseline_score']:.2%} and devlang {row['test']:.2%}."
     assert interval.endswith(f"{-100 * row['ci_high']:.2f} to {-100 * row['ci_low']:.2f}.")
     assert p.startswith(f"For this pair alone, p = {row['p_uncorrected']:.3f}")
-    assert {"p (Holm)", "Minus devset (points)"} < set(texts(page, "#summary th"))
+    assert {"p alone", "Minus devset (points)"} < set(texts(page, "#summary th"))
     assert rows(page, "means")[2][0] == "devlang − devset"
 
 

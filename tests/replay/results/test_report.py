@@ -138,7 +138,7 @@ def test_unfinished_runs_count_only_on_request(written, study, tmp_path):
 @pytest.mark.parametrize(
     ("runs", "policies", "headline"),
     [
-        ([Run("a", peak(2, 5), ramp(5))], [], "devset scores 0.20% over 1 run"),
+        ([Run("a", peak(2, 5), ramp(5))], [], "Without a dev set, there is only last (0.50%)."),
         ([Run("a", peak(2, 5), ramp(5))], ["devset"], "devset scores 0.20% over 1 run"),
         ([Run("a", peak(2, 5), ramp(5))], ["devset", "fixed:2"], "devset and fixed:2 tie"),
         ([Run("a", peak(2, 5), ramp(5))], ["fixed:9", "oracle"], "oracle (upper bound) scores 0.50%"),
