@@ -15,6 +15,7 @@ from .request import Request, listed
 if TYPE_CHECKING:
     import polars as pl
     from plotly.graph_objects import Figure
+    from transformers import Trainer
 
     from .checkpoints.combining.scoring import ScoringFunction
     from .policies.specs import Spec
@@ -99,10 +100,14 @@ def table(
 
 @spelled_out
 def score(
-    function: "ScoringFunction", *policies: "Spec", again: bool = False, **options: Unpack[RunOptions]
+    function: "ScoringFunction | Trainer",
+    *policies: "Spec",
+    again: bool = False,
+    **options: Unpack[RunOptions],
 ) -> "pl.DataFrame":
     """Scores the averages that these policies need of your own runs, stores the scores, and gives `pick`.
 
+    `function` may be a transformers `Trainer` with the runs' `eval_dataset` and `compute_metrics`. Otherwise,
     `function(weights, split, run)` returns scores such as `{"accuracy": 0.8}`, and may add `"outcomes"`: one
     True or False an example. `weights` maps names to NumPy arrays, and `weights.folder` holds the model as
     `checkout` writes it, for `from_pretrained`. `run` has `task`, `language`, `seed` and `config`.

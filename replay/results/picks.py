@@ -38,10 +38,14 @@ def pick(request: Request, dispatcher: "Dispatcher | None" = None) -> "pl.DataFr
 def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.DataFrame":
     from ..checkpoints.combining.dispatch import Dispatcher
     from ..checkpoints.combining.scoring_again import score_again
+    from ..checkpoints.combining.trainer_function import TrainerFunction, is_trainer
 
+    if is_trainer(function):
+        function = TrainerFunction(function)
     if not callable(function):
         raise ReplayError(
-            f'The scoring function comes first, as in score(evaluate, "average:5"), not {function!r}.'
+            f'The scoring function or Trainer comes first, as in score(evaluate, "average:5"), '
+            f"not {function!r}."
         )
     with Dispatcher(function) as dispatcher:
         left = score_again(request.for_models(), dispatcher) if again else {}

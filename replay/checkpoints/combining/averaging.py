@@ -9,6 +9,7 @@ from warehouse.errors import NoWeights
 from warehouse.storage.checkpoints import BLOCK, LARGEST_CODE
 
 from ...engine.combination import Combination
+from . import adapters
 from .sources import Source
 
 Weights = dict[str, np.ndarray]
@@ -31,7 +32,7 @@ def averages(
 ) -> Iterator[tuple[Combination, Weights | NoWeights]]:
     """Each combination's mean, or why it has none, as soon as its last member has been read."""
     waiting = [_Mean(combination) for combination in dict.fromkeys(combinations)]
-    room = _room(source, min(mean.first for mean in waiting)) if len(waiting) > 1 else 1
+    room = _room(source, waiting) if len(waiting) > 1 else 1
     while waiting:
         begun: list[_Mean] = []
         for epoch in sorted({epoch for mean in waiting for epoch in mean.weights}):
@@ -46,10 +47,15 @@ def averages(
                     yield mean.combination, mean.finish()
 
 
-def _room(source: Source, epoch: int) -> int:
-    """How many means may be under way at once."""
+def _room(source: Source, means: list["_Mean"]) -> int:
+    """How many means may be under way at once. An adapter's grows with each member."""
+    members, first = max(len(mean.weights) for mean in means), min(mean.first for mean in means)
     try:
-        return max(1, OPEN_BYTES // (1 + sum(4 * array.size for _, array, _ in source.tensors(epoch))))
+        sizes = (
+            array.size * (members if isinstance(array, adapters.Factor) else 1)
+            for _, array, _ in source.tensors(first)
+        )
+        return max(1, OPEN_BYTES // (1 + 4 * sum(sizes)))
     except NoWeights:
         return 1
 
@@ -64,15 +70,23 @@ class _Mean:
         self.combination, self.first = combination, combination.epochs[0]
         self.weights = dict(zip(combination.epochs, combination.weights, strict=True))
         self.totals = dict(zip(combination.epochs, accumulate(combination.weights), strict=True))
-        self.layout: Layout = {}
+        self.layout: Layout = {}  # what every member must have
+        self.forms: Layout = {}  # of the tensors in `flat`
         self.steps: dict[str, float | None] = {}  # those of the first member
         self.flat: Weights = {}
+        self.products = adapters.Products()
         self.problem: NoWeights | None = None
 
-    def begin(self, name: str, size: int, precision: np.dtype, step: float | None) -> None:
+    def begin(self, name: str, array: np.ndarray, precision: np.dtype, step: float | None) -> None:
         weights = self.combination.weights
         is_whole = step and min(weights) == 1 and len(weights) * LARGEST_CODE < 2**31
-        self.steps[name], self.flat[name] = step, np.zeros(size, np.int32 if is_whole else precision)
+        self.steps[name], self.flat[name] = step, np.zeros(array.size, np.int32 if is_whole else precision)
+        self.forms[name] = array.shape, _FLOAT32 if step else array.dtype
+
+    def add_factor(self, epoch: int, name: str, array: np.ndarray) -> bool:
+        """Whether this is a LoRA factor that has been added. One checkpoint alone stays as it is."""
+        share = self.weights[epoch] / self.totals[self.combination.epochs[-1]]
+        return len(self.weights) > 1 and self.products.take(name, array, share)
 
     def add_steps(self, name: str, numbers: np.ndarray, step: float | None) -> bool:
         """Add a member as whole numbers, if this sum is still one of those. If not, `take` must have it."""
@@ -102,12 +116,17 @@ class _Mean:
         flat, self.flat = self.flat, {}
         if self.problem:
             return self.problem
-        for name, (shape, dtype) in self.layout.items():
+        products, self.products = self.products, adapters.Products()
+        try:
+            factors = products.mean()
+        except NoWeights as problem:
+            return problem
+        for name, (shape, dtype) in self.forms.items():
             if step := self.steps[name]:
                 flat[name] = flat[name].astype(_FLOAT32, copy=False)
                 flat[name] /= self.totals[self.combination.epochs[-1]] / step
             flat[name] = flat[name].astype(dtype, copy=False).reshape(shape)
-        return flat
+        return flat | factors
 
 
 @np.errstate(invalid="ignore", over="ignore")  # A diverged member gives NaN, as it should.
@@ -116,14 +135,20 @@ def _add(source: Source, epoch: int, means: list[_Mean]) -> None:
     starting = [mean for mean in means if epoch == mean.first]
     try:
         for name, array, step in source.tensors(epoch):
-            layout[name] = array.shape, _FLOAT32 if step else array.dtype
+            # Adapters of different ranks and precisions have a mean.
+            is_factor = isinstance(array, adapters.Factor)
+            shape = adapters.shape_but_rank(name, array.shape) if is_factor else array.shape
+            layout[name] = shape, _FLOAT32 if step or is_factor else array.dtype
             is_count = not step and array.dtype.kind in "biu"
             precision = array.dtype if is_count or array.dtype == np.float64 else _FLOAT32
             for mean in starting:
                 mean.layout[name] = layout[name]
-                mean.begin(name, array.size, precision, step)
-            numbers = array.ravel()
             fitting = [mean for mean in means if mean.layout.get(name) == layout[name]]
+            fitting = [mean for mean in fitting if not mean.add_factor(epoch, name, array)]
+            for mean in fitting:
+                if epoch == mean.first:
+                    mean.begin(name, array, precision, step)
+            numbers = np.asarray(array).ravel()
             rest = [mean for mean in fitting if not mean.add_steps(name, numbers, step)]
             for start in range(0, array.size if rest else 0, BLOCK):
                 block = numbers[start : start + BLOCK].astype(precision, copy=False)

@@ -13,6 +13,7 @@ from warehouse.storage.saved_files import INDEX, SUFFIX, weight_files
 
 from ...engine.combination import Combination
 from ...own import checkout_layout as layout
+from . import adapters
 from .averaging import Weights, average
 from .sources import RunWeights
 
@@ -44,17 +45,18 @@ def model_files(weights: Weights, combination: Combination, names: Mapping[int, 
         return {layout.WEIGHTS: safetensors.numpy.save(weights)}
     shards, folder = weight_files(name), Path(name).expanduser()
     content = _saved_like(shards[0], weights)
+    config = _adapter_config(shards[0], weights) if len(combination.epochs) > 1 else {}
     if not folder.is_dir():
-        return {layout.WEIGHTS: content}
-    files: Files = {re.sub(r"-\d+-of-\d+", "", shards[0].name): content}
+        return {shards[0].name if config else layout.WEIGHTS: content} | config
+    files: Files = {re.sub(r"-\d+-of-\d+", "", shards[0].name): content} | config
     for inner, path in _all_but_training_state(folder).items():
         is_index = path.parent == folder and inner.endswith(INDEX)
         if inner in files or path in shards or is_index:
             continue
         if path.suffix not in TENSORS or len(combination.epochs) == 1:
             files[inner] = path
-        elif (part := _further_weights(inner, combination, names)) is not None:
-            files[inner] = part
+        else:
+            files |= _further_weights(inner, combination, names)
     return files
 
 
@@ -82,20 +84,27 @@ def contents(file: bytes | Path) -> bytes:
         raise NoWeights(f"{file} cannot be read ({error.strerror}). Restore it from a copy") from None
 
 
-def _further_weights(inner: str, combination: Combination, names: Mapping[int, str]) -> bytes | Path | None:
+def _further_weights(inner: str, combination: Combination, names: Mapping[int, str]) -> Files:
     """Such as sentence-transformers' `2_Dense/model.safetensors`. One member's must not pass for the mean."""
     if len(names) < len(combination.epochs):
         raise NoWeights(f"only some of its members were saved with {inner}. Combine those that were")
     paths = {epoch: Path(name).expanduser() / inner for epoch, name in names.items()}
     last = paths[combination.epochs[-1]]
     if all(path.is_file() and filecmp.cmp(path, last, shallow=False) for path in paths.values()):
-        return last
+        return {inner: last}
     if last.suffix == SUFFIX:
         source = RunWeights(last.parent, {}, {epoch: str(path) for epoch, path in paths.items()})
-        return _saved_like(last, average(source, combination))
+        mean = average(source, combination)
+        files: Files = {last.name: _saved_like(last, mean), **_adapter_config(last, mean)}
+        return {Path(inner).with_name(name).as_posix(): file for name, file in files.items()}
     if last.stem.endswith("_model") and not any(last.parent.glob(f"*{SUFFIX}")):
         raise NoWeights(f"{last} is a part of the model that cannot be averaged. Save it as safetensors")
-    return None  # Training state under another name, or the same weights in another format.
+    return {}  # Training state under another name, or the same weights in another format.
+
+
+def _adapter_config(file: Path, mean: Weights) -> Files:
+    config = adapters.plain_config(file)
+    return {adapters.CONFIG: adapters.config_of_mean(config, mean)} if config else {}
 
 
 def _saved_like(file: Path, weights: Weights) -> bytes:

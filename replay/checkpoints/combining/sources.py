@@ -16,6 +16,7 @@ from warehouse.storage.checkpoints import CheckpointStore, Frame
 from warehouse.storage.saved_files import SavedFile, weight_files
 
 from ...sql_text import Expression, fill
+from . import adapters
 
 # A name, its numbers, and the size of a step where those count the steps of a grid.
 Tensor = tuple[str, np.ndarray, float | None]
@@ -111,6 +112,7 @@ def saved_names(db: duckdb.DuckDBPyConnection, task: str) -> defaultdict[RunKey,
 
 def _saved_tensors(name: str) -> Iterator[Tensor]:
     for path in weight_files(name):
+        config = adapters.plain_config(path)
         try:
             with safe_open(path, "numpy") as file:
                 for tensor in file.keys():  # noqa: SIM118  It is no dictionary.
@@ -119,6 +121,6 @@ def _saved_tensors(name: str) -> Iterator[Tensor]:
                             f"{path} holds quantised weights ({kind}), which cannot be averaged. Save them "
                             "with 16 bits or more"
                         )
-                    yield tensor, file.get_tensor(tensor), None
+                    yield tensor, adapters.marked(tensor, file.get_tensor(tensor), config), None
         except (SafetensorError, OSError, TypeError, AttributeError) as error:
             raise NoWeights(f"{path} cannot be read ({error}). Restore it from a copy") from None

@@ -23,13 +23,16 @@ from warehouse.recording.values import checked_outcomes, checked_scores
 from warehouse.storage.journals.run_log import RunHistory
 
 from ...engine.combination import Combination
+from .adapters import shape_but_rank
 from .averaging import Weights, average
 from .model_folder import contents, model_files, saved_members
 from .sources import RunWeights
 from .torch_loads import watching_loads
+from .trainer_function import TrainerFunction
 
 # Scores within this share of each other may differ by a device's rounding, or by one example that tips over.
 _NOISE = 0.02
+_LOSS_NOISE = 0.002
 _HOW_TO_LOAD = (
     "Load every tensor, as `from_pretrained(weights.folder)` does and `strict=False` may not, and score this "
     "run's data as its training did"
@@ -98,11 +101,36 @@ class UsersJudge:
 
     def score(self, weights: Weights, combination: Combination, split: str) -> Judgement:
         # A pass holds for one call: by the next, the same function may see another model or other data.
-        if not (passed := self._note_for(self.key)).exists():
-            self._check(weights, combination)
+        is_trainer = isinstance(self.function, TrainerFunction)
+        if not (passed := self._note_for(self.key, is_trainer and split)).exists():
+            if is_trainer:
+                self._check_data(weights, split)
+            else:
+                self._check(weights, combination)
             passed.touch()
         with self._given(weights, combination) as given:
             return self._call(given, split)
+
+    def _check_data(self, weights: Weights, split: str) -> None:
+        """We load a Trainer's models ourselves, but its set may be another language's or another fold's."""
+        curves = {metric: curve for own, metric, curve in self._curves() if own == split}
+        # A loss tells sets apart best, and does not jump when one example tips over.
+        for metric in sorted(curves, key=lambda name: (name != "loss", name not in self.metrics[split])):
+            epochs = (e for e in sorted(curves[metric], reverse=True) if self._is_readable(e, weights))
+            for epoch in islice(epochs, 1):
+                value, recorded = self._try_checkpoint(epoch, split).scores.get(metric), curves[metric][epoch]
+                if value is None:
+                    continue
+                noise = _LOSS_NOISE if metric == "loss" else _NOISE
+                if math.isclose(value, recorded, rel_tol=noise, abs_tol=1e-4):
+                    return
+                raise ReplayError(
+                    f"The Trainer does not give back the recorded {split} {metric} of {self.key}: it gives "
+                    f"{value:.4g} for the checkpoint at {epoch} (recorded: {recorded:.4g}). Nothing is "
+                    "stored for this run. Give it the run's own data, and save every part of the model that "
+                    "does not come with its base. With a Trainer for each language, pass language=."
+                )
+        raise NoWeights(f"the run has no recorded {split} score by which to check the Trainer's data")
 
     def _check(self, weights: Weights, combination: Combination) -> None:
         # Another seed goes through the same code, so one checkpoint that scores as recorded will do.
@@ -179,15 +207,19 @@ class UsersJudge:
         """Only those that were asked for, and a test set last."""
         return sorted(self.metrics, key=lambda split: ("test" in split.lower(), split))
 
-    def _pairs(self, weights: Weights) -> Iterator[_Pair]:
-        """Those that differ clearly come first, and then those of a metric that was asked for."""
+    def _curves(self) -> list[tuple[str, str, dict[int, float]]]:
+        """Split, metric and recorded values."""
         with reading(self.root) as db:  # An imported run has no scores in its history.
             rows = db.execute(
                 f"""SELECT split, metric, map(list(epoch), list(value)) FROM scores
                     WHERE {IS_KEY} AND isfinite(value) GROUP BY ALL ORDER BY split, metric""",
                 self.key,
             ).fetchall()
-        curves = [row for row in rows if row[0] in self.metrics and self._is_score(*row[:2])]
+        return [row for row in rows if row[0] in self.metrics and self._is_score(*row[:2])]
+
+    def _pairs(self, weights: Weights) -> Iterator[_Pair]:
+        """Those that differ clearly come first, and then those of a metric that was asked for."""
+        curves = self._curves()
         curves.sort(key=lambda row: (self._splits.index(row[0]), row[1] not in self.metrics[row[0]]))
         flat = []
         for split, metric, curve in curves:
@@ -208,10 +240,14 @@ class UsersJudge:
     def _is_readable(self, epoch: int, like: Weights) -> bool:
         if epoch not in self._readable:
             try:
-                shapes = {name: array.shape for name, array, _ in self.source.tensors(epoch)}
+                shapes = {
+                    name: shape_but_rank(name, array.shape) for name, array, _ in self.source.tensors(epoch)
+                }
             except NoWeights:
                 shapes = None
-            self._readable[epoch] = shapes == {name: array.shape for name, array in like.items()}
+            self._readable[epoch] = shapes == {
+                name: shape_but_rank(name, array.shape) for name, array in like.items()
+            }
         return self._readable[epoch]
 
     def _gives_metric(self, pair: _Pair) -> bool:

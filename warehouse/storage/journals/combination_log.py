@@ -9,6 +9,7 @@ Scoring again on purpose sets `corrected_at`, and the latest correction wins in 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -126,6 +127,9 @@ class _Scorings:
         key = RunKey(*event["key"])
         run = self._by_run.setdefault(key, {})
         if event["event"] == "combination":
+            if event.get("v") == 2 and _is_lora(self._fingerprints.get((key, event["epochs"][-1]))):
+                # Format 2 averaged an adapter's factors, which is another model than today's mean.
+                event = event | {"method": "factors", "digest": f"factors-{event['digest']}"}
             return self._add(key, run.setdefault(event["digest"], []), event)
         if event["event"] != "forget":
             raise lines.unknown(event)
@@ -158,6 +162,15 @@ class _Scorings:
                 "outcomes": old["outcomes"] + [o for o in new["outcomes"] if o["split"] not in judged],
             }
         return old != before
+
+
+def _is_lora(file: Event | None) -> bool:
+    """An adapter whose config is gone is taken to be of that, the usual kind."""
+    if not file or (path := Path(file["path"])).name != "adapter_model.safetensors":
+        return False
+    with suppress(OSError):
+        return b'"LORA"' in path.with_name("adapter_config.json").read_bytes()
+    return True
 
 
 def _outlives(scoring: Event, forget: Event) -> bool:

@@ -1,5 +1,7 @@
 """Real transformers models, averaged from the folders that their Trainer wrote."""
 
+import copy
+import shlex
 from pathlib import Path
 
 import pytest
@@ -59,11 +61,12 @@ def load(folder):
         model, info = KIND.from_pretrained(folder, output_loading_info=True)
         assert not any(info.values())
         return model
-    return pytest.importorskip("peft").PeftModel.from_pretrained(KIND.from_pretrained("base"), folder)
+    adapted = pytest.importorskip("peft").PeftModel.from_pretrained(KIND.from_pretrained("base"), folder)
+    return adapted.merge_and_unload()
 
 
 def checked_out_loss(cli, datasets):
-    """Also holds the checkout to the mean of the members, as their own library loads them."""
+    """Also holds the checkout to the mean of the members, as their own library loads and merges them."""
     cli("checkout", "average:3", "--language", "basque", "--metric", "loss", "-o", "mean")
     mean, members = load("mean"), [load(f"out/checkpoint-{step}").state_dict() for step in STEPS]
     for name, weight in mean.state_dict().items():
@@ -78,14 +81,22 @@ def checked_out_loss(cli, datasets):
         ("lora", {"README.md", "adapter_config.json", "adapter_model.safetensors"}),
     ],
 )
-def test_the_manuals_recipe_scores_what_from_pretrained_loads(cli, train, how, files):
+def test_a_trainer_scores_what_from_pretrained_loads(cli, root, train, how, files):
     scope = train(how)
     saved = safetensors.torch.load_file(next(Path("out/checkpoint-1").glob("*.safetensors")))
     assert saved.keys() - scope["trainer"].model.state_dict().keys(), "the names must differ for this test"
-    [code] = [text for _, language, text in blocks("combining.md") if language == "python"]
-    exec(code.replace('"average:5", "soup"', '"average:3", "last", metric="loss"'), scope)
+    trainer, options = scope["trainer"], {"metric": "loss", "warehouse": root}
+    trainer.eval_dataset = scope["datasets"] | {"test": scope["datasets"]["dev"]}
+    with pytest.raises(ReplayError, match="does not give back the recorded test loss"):
+        replay.score(trainer, "average:3", **options)
+    trainer.eval_dataset, before = (
+        scope["datasets"],
+        copy.deepcopy((trainer.model.state_dict(), trainer.state)),
+    )
 
-    mean, last = scope["picks"]["test"]
+    mean, last = replay.score(trainer, "average:3", "last", **options)["test"]
+    torch.testing.assert_close(trainer.model.state_dict(), before[0], atol=0, rtol=0)
+    assert trainer.state == before[1]
     assert mean == pytest.approx(checked_out_loss(cli, scope["datasets"]), abs=1e-6)
     assert mean != pytest.approx(last, abs=1e-3)
     assert {path.name for path in Path("mean").iterdir()} == {*files, "settings.json"}
@@ -109,3 +120,63 @@ def test_loading_without_strict_is_refused_where_it_skips_trained_tensors(cli, r
             replay.score(evaluate, "average:3", warehouse=root, metric="loss")
         assert replay.pick("average:3", warehouse=root, metric="loss")["status"].item() == "unscored"
     assert torch.nn.Module.load_state_dict is original
+
+
+@pytest.mark.parametrize("lora", [False, True])
+def test_the_manuals_page_ships_what_it_scored(cli, root, tmp_path, monkeypatch, lora):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("REPLAY_WAREHOUSE", str(root))
+    torch.manual_seed(0)
+    config = transformers.BertConfig(vocab_size=20, initializer_range=0.3, **SIZES)
+    transformers.BertModel(config).save_pretrained("base")
+    rows = [{"input_ids": ids.tolist(), "labels": int(ids[0] < 10)} for ids in torch.randint(20, (72, 3))]
+    scope = {"base": "base", "tokenizer": None, "train": rows[:16], "dev": rows[16:32], "test": rows[32:]}
+    *steps, (_, _, adapting) = blocks("finetuning.md")
+    exec(adapting, scope)
+    for _, language, text in steps:
+        if language == "sh":
+            cli(*shlex.split(text)[1:])
+        else:
+            text = text.replace("(5e-5, 1e-4)", "(0.01, 0.03)").replace("(1, 2, 3)", "(1, 2)")
+            exec(text.replace("(new_model(),", "(with_lora(new_model()),") if lora else text, scope)
+
+    def right(model):
+        batch = transformers.default_data_collator(scope["test"])
+        return (model(batch["input_ids"]).logits.argmax(-1) == batch["labels"]).float().mean().item()
+
+    assert right(scope["model"]) == pytest.approx(scope["picks"]["test"][0])
+    assert scope["table"]["test"].null_count() == 0
+    assert replay.compare("devset", "average:2,tune=dev", by="language")["mcnemar_p"][1] > 0
+    [(recorded,)] = replay.sql(
+        """SELECT avg(correct::INT) FROM predictions
+           WHERE (split, seed, config, epoch) = ('test', 2, 'lr=0.03', 3) AND len(probabilities) = 2"""
+    ).rows()
+    assert recorded == pytest.approx(right(scope["trainer"].model.eval()))
+
+
+def test_batch_norm_is_recomputed_for_an_average(cli, root, tmp_path, monkeypatch):
+    from warehouse.callbacks.batch_norm import recompute_batch_norm
+    from warehouse.callbacks.transformers import ReplayCallback
+
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    model = KIND.from_config(transformers.ResNetConfig(embedding_size=2, hidden_sizes=[4], depths=[1]))
+    rows = [{"pixel_values": torch.randn(3, 8, 8) + n % 2, "labels": n % 2} for n in range(8)]
+    arguments = transformers.TrainingArguments(
+        "out", num_train_epochs=2, eval_strategy="epoch", save_strategy="epoch", learning_rate=0.05,
+        use_cpu=True, report_to=[], disable_tqdm=True,
+    )  # fmt: skip
+    callbacks = [ReplayCallback("t", "a", warehouse=root)]
+    trainer = transformers.Trainer(
+        model, arguments, train_dataset=rows, eval_dataset=rows, callbacks=callbacks
+    )
+    trainer.train()
+    [scored] = replay.score(trainer, "average:2", warehouse=root, metric="loss")["dev"]
+    cli("checkout", "average:2", "--language", "a", "--metric", "loss", "-o", "mean")
+    mean, batch = load("mean"), transformers.default_data_collator(rows)
+    assert scored != pytest.approx(mean(**batch).loss.item(), abs=1e-3)
+    theirs = copy.deepcopy(mean)
+    torch.optim.swa_utils.update_bn([batch["pixel_values"]], theirs)
+    recompute_batch_norm(mean, trainer)
+    torch.testing.assert_close(mean.state_dict(), theirs.state_dict())
+    assert scored == pytest.approx(mean(**batch).loss.item(), abs=1e-5)
