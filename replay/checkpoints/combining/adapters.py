@@ -74,8 +74,10 @@ def marked(name: str, array: np.ndarray, config: Mapping[str, Any] | None) -> np
 def config_of_mean(config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> bytes:
     """For what `Products.mean` gives: one rank throughout, and the scaling already in the factors."""
     rank = max((len(weights[name]) for name in weights if _side(name) == "A"), default=config.get("r"))
-    changes = {"r": rank, "lora_alpha": rank, "use_rslora": False, "rank_pattern": {}, "alpha_pattern": {}}
-    return (json.dumps({**config, **changes, "init_lora_weights": True}, indent=2) + "\n").encode()
+    changes = {"r": rank, "lora_alpha": rank, "use_rslora": False, "init_lora_weights": True}
+    return (
+        json.dumps({**config, **changes, "rank_pattern": {}, "alpha_pattern": {}}, indent=2) + "\n"
+    ).encode()
 
 
 class Products:

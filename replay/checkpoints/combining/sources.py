@@ -116,7 +116,7 @@ def _saved_tensors(name: str) -> Iterator[Tensor]:
         try:
             with safe_open(path, "numpy") as file:
                 for tensor in file.keys():  # noqa: SIM118  It is no dictionary.
-                    if (kind := file.get_slice(tensor).get_dtype()).startswith(("F8", "F6", "F4")):
+                    if (kind := file.get_slice(tensor).get_dtype()).startswith(("F8", "F6_", "F4")):
                         raise NoWeights(
                             f"{path} holds quantised weights ({kind}), which cannot be averaged. Save them "
                             "with 16 bits or more"

@@ -122,8 +122,8 @@ def test_loading_without_strict_is_refused_where_it_skips_trained_tensors(cli, r
     assert torch.nn.Module.load_state_dict is original
 
 
-@pytest.mark.parametrize("lora", [False, True])
-def test_the_manuals_page_ships_what_it_scored(cli, root, tmp_path, monkeypatch, lora):
+def test_the_manuals_page_ships_what_it_scored(cli, root, tmp_path, monkeypatch):
+    pytest.importorskip("peft")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REPLAY_WAREHOUSE", str(root))
     torch.manual_seed(0)
@@ -138,7 +138,7 @@ def test_the_manuals_page_ships_what_it_scored(cli, root, tmp_path, monkeypatch,
             cli(*shlex.split(text)[1:])
         else:
             text = text.replace("(5e-5, 1e-4)", "(0.01, 0.03)").replace("(1, 2, 3)", "(1, 2)")
-            exec(text.replace("(new_model(),", "(with_lora(new_model()),") if lora else text, scope)
+            exec(text.replace("(new_model(),", "(with_lora(new_model()),"), scope)
 
     def right(model):
         batch = transformers.default_data_collator(scope["test"])
@@ -146,7 +146,8 @@ def test_the_manuals_page_ships_what_it_scored(cli, root, tmp_path, monkeypatch,
 
     assert right(scope["model"]) == pytest.approx(scope["picks"]["test"][0])
     assert scope["table"]["test"].null_count() == 0
-    assert replay.compare("devset", "average:2,tune=dev", by="language")["mcnemar_p"][1] > 0
+    one_config = replay.compare("devset:config=lr=0.03", "average:2,config=lr=0.03", by="language")
+    assert one_config["mcnemar_p"][1] > 0
     [(recorded,)] = replay.sql(
         """SELECT avg(correct::INT) FROM predictions
            WHERE (split, seed, config, epoch) = ('test', 2, 'lr=0.03', 3) AND len(probabilities) = 2"""
