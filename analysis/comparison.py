@@ -3,7 +3,8 @@
 `picks` has a row per run and policy, with the columns language, seed, policy, status, asked_epoch,
 value (the score; null where the run does not count), oracle (the run's best score), trained (epochs),
 draw_values (the score in each draw, for a policy that draws), model (alike where languages share one),
-is_fold (its seed is a fold), and those that withholding.py reads.
+is_fold (its seed is a fold), seedless (one pick of all seeds, repeated for each),
+and those that withholding.py reads.
 """
 
 from collections.abc import Sequence
@@ -118,10 +119,11 @@ def _withheld(
 def _paired(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
     """The picks of runs that the baseline scored too. Its gaps take no run from another policy's mean."""
     picks = picks.filter(pl.col("policy").is_in(list(policies)))
+    picks = picks if "seedless" in picks.columns else picks.with_columns(seedless=False)
     scored = pl.col("value").is_not_null()
     outcomes = pl.col("outcomes") if "outcomes" in picks.columns else pl.lit(None, pl.String)
     baseline = picks.filter(pl.col("policy") == policies[0], scored | pl.col("gap").is_not_null()).select(
-        "language", "seed", baseline_score="value", baseline_outcomes=outcomes
+        "language", "seed", baseline_score="value", baseline_outcomes=outcomes, baseline_seedless="seedless"
     )
     regret = pl.col("oracle") - pl.col("value") if higher_is_better else pl.col("value") - pl.col("oracle")
     paired = picks.filter(scored).join(baseline, on=["language", "seed"])
@@ -135,7 +137,7 @@ def _language_means(paired: pl.DataFrame) -> pl.DataFrame:
             pl.col("value", "baseline_score", "regret").mean(),
             pl.col("model").first(),
             runs=pl.len(),
-            seed_sd=pl.col("value").std(),
+            seed_sd=pl.col("value").filter(~pl.col("seedless")).std(),
             epoch=pl.col("asked_epoch").mean(),
             epochs=_mean_of_all("trained"),
             exhausted=(pl.col("status") == "exhausted").sum(),
@@ -193,6 +195,8 @@ def _against_baseline(
     runs = paired.filter(pl.col("policy") == row["policy"])
     if runs["is_fold"].any():
         return statistics.OVER_FOLDS
+    if (runs["seedless"] | runs["baseline_seedless"]).any():
+        return statistics.SEEDS_COMBINED
     differences = by_model(runs, difference(pl.col("value"), pl.col("baseline_score")))
     return statistics.over_models(row["delta"], differences, confidence=confidence)
 

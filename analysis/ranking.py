@@ -1,7 +1,7 @@
 """Ordering rival systems under each policy.
 
 `picks` has a row per task, language, seed and policy, with `value` (null where the run does not count),
-`model` and `is_fold` as in comparison.py, and the columns that withholding.py reads.
+`model`, `is_fold` and `seedless` as in comparison.py, and the columns that withholding.py reads.
 """
 
 from collections.abc import Sequence
@@ -80,6 +80,8 @@ def _under_one_policy(
             return statistics.over_languages(differences, min(each, key=lambda models: len(set(models))))
         if picks.filter(pl.col("task").is_in([task, tasks[0]]))["is_fold"].any():
             return statistics.OVER_FOLDS
+        if picks["seedless"].any():
+            return statistics.SEEDS_COMBINED
         # Seed 0 of one system has nothing to do with seed 0 of another, so they are not paired.
         scores = (by_model(picks.filter(pl.col("task") == name), value) for name in (task, tasks[0]))
         return statistics.over_models(delta, *scores)

@@ -33,6 +33,7 @@ class Inference(NamedTuple):
     note: str | None = None
 
 
+SEEDS_COMBINED = Inference(note="no interval or test, because the seeds are combined into one model")
 OVER_FOLDS = Inference(
     note="no interval or test, because the seeds are folds, which share their training data"
 )

@@ -37,7 +37,7 @@ class Request:
 
     @property
     def combines(self) -> bool:
-        return any(policy.file.method for policy in self.policies)
+        return any(policy.combines for policy in self.policies)
 
     def for_models(self) -> "Request":
         """As `pick`, `checkout` and `prune` read it. They want a model wherever there is one."""

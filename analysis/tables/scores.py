@@ -186,7 +186,12 @@ def _language_means(runs: pl.DataFrame) -> pl.DataFrame:
     return (
         runs.sort("language", "seed")
         .group_by("language", "column", maintain_order=True)
-        .agg(pl.col("value").mean(), pl.col("exhausted").any(), spread=pl.col("value").std(), runs=pl.len())
+        .agg(
+            pl.col("value").mean(),
+            pl.col("exhausted").any(),
+            spread=pl.col("value").filter(~pl.col("seedless")).std(),
+            runs=pl.len(),
+        )
     )
 
 

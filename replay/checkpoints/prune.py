@@ -65,16 +65,20 @@ def _needed(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> Needed:
     """The epochs that the policies need of each main run.
 
     A config that has lost needs none: tuning reads scores, and those stay. Where there is no winner, as with
-    tune=none or trials=, or it may still change, every config keeps its own pick. So does a config that
-    some language or seed still lacks, if the rule reads those: it may win once it has been trained there.
+    tune=none, tune=soup or trials=, or it may still change, every config keeps its own pick. So does
+    one that some language or seed still lacks, if the rule reads those: it may win once it is trained there.
     """
     study, picks = replayed.study, replayed.picks
-    if study.request.languages:  # What they must keep may depend on the others.
-        study = replace(study, request=replace(study.request, languages=()))
+    policies = study.request.policies
+    if study.request.languages or any(policy.pooling.seeds for policy in policies):
+        # What they must keep may depend on the other languages, and a pick of all seeds needs that of each.
+        policies = tuple(policy.seed_by_seed() for policy in policies)
+        study = replace(study, request=replace(study.request, languages=(), policies=policies))
         picks = replay(db, study).picks
     each = picks
     if picks["config"].ne_missing("").any():
         each = replay(db, replace(study, request=replace(study.request, each_config=True))).picks
+    picks = picks.filter(~pl.col("policy").is_in([one.label for one in policies if one.pooling.configs]))
     settled = picks.filter("finished", pl.col("status").is_in(["no_weights", "unscored"]).not_())
     winners = settled.select("language", "seed", "policy", winner="config")
     rows = each.join(winners, on=["language", "seed", "policy"], how="left")

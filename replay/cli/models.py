@@ -29,6 +29,7 @@ class PredictionFormat(StrEnum):
     latex = "latex"
 
 
+Language = Annotated[str | None, typer.Option(help="Needed where there are several languages.")]
 Task = Annotated[str | None, typer.Option(help="Needed where several tasks fit.")]
 Seed = Annotated[int | None, typer.Option(help="Needed where the language has several seeds.")]
 
@@ -37,7 +38,7 @@ Seed = Annotated[int | None, typer.Option(help="Needed where the language has se
 @with_flags()
 def checkout(
     policy: Annotated[str, typer.Argument(metavar="POLICY", help="Such as devset or fixed:324.")],
-    language: Annotated[str, typer.Option(help="The language whose model you want.")],
+    language: Language = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Default: ./TASK-LANGUAGE-seedS-epochE."),
@@ -46,7 +47,7 @@ def checkout(
     seed: Seed = None,
     **options: Unpack[ScoreOptions],
 ) -> None:
-    """Write the model that a policy picks to a folder, and print the folder's name.
+    """Write the model that a policy picks to a folder, with a README, and print the folder's name.
 
     Without -o, one checkpoint that your own code saved is not copied: its name is printed.
 
@@ -54,6 +55,7 @@ def checkout(
     Examples:
       replay checkout devset --language icelandic -o icelandic-model
       replay checkout average:50 --language icelandic -o averaged-model
+      replay checkout vote:20,seeds=vote --language icelandic -o voting-model
       replay checkout patience:50 --language finnish --task morph --seed 2
     """
     from ..checkpoints.checkout import checkout
@@ -72,7 +74,7 @@ def predict(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Rows like the task's, with or without answers.")
     ],
-    language: Annotated[str | None, typer.Option(help="The model's language. Needed with a policy.")] = None,
+    language: Language = None,
     task: Task = None,
     seed: Seed = None,
     device: Device = "cpu",
@@ -92,36 +94,32 @@ def predict(
     """
     if not file.is_file():
         raise ReplayError(f"{file} is not a file. The policy or folder comes first, and then the input file.")
-    if language is None:
-        if not Path(policy).is_dir():
-            raise ReplayError(f"{policy} is not a checked-out folder. With a policy, add --language.")
+    from ..checkpoints.predict import predict, predict_with_folder
+    from ..checkpoints.resolve import choose
+    from ..own import checkout_layout
+    from ..policies.specs import names_policy
+
+    if Path(policy, checkout_layout.SETTINGS).is_file() or (
+        Path(policy).is_dir() and not names_policy(policy)
+    ):
         scores = map(options.get, ("metric", "metric_for", "select_on"))
-        if any(option is not None for option in (task, seed, *scores)):
+        if any(option is not None for option in (language, task, seed, *scores)):
             raise ReplayError(
-                "A folder holds one model. Leave out --task, --seed, --metric, --metric-for and --select-on."
+                f"{policy} is a checked-out folder, which holds one model. Leave out --language, --task, "
+                "--seed, --metric, --metric-for and --select-on."
             )
-        from ..own import predictions
-
-        blueprint, model = predictions.load_checkout(Path(policy), device)
-        rows = predictions.predict(blueprint.spec, model, file)
+        spec, rows = predict_with_folder(Path(policy), file, device)
+    elif language is None and not names_policy(policy):
+        raise ReplayError(f"{policy} is not a checked-out folder, nor a policy that `replay policies` lists.")
     else:
-        from ..checkpoints.predict import predict
-        from ..checkpoints.resolve import choose
-        from ..own import checkout_layout
-
-        if Path(policy, checkout_layout.SETTINGS).is_file():
-            raise ReplayError(
-                f"{policy} is a checked-out folder, which holds one model. Leave out --language."
-            )
         choice = choose(Request.parse([policy], task=task, **options), policy, language, seed)
         choice.require_model()
         log.info("%s.", choice)
-        from ..own import predictions, stored
-
-        blueprint = stored.Blueprint.of_run(choice.key, choice.history)
-        rows = predict(choice, blueprint, file, device)
+        spec, rows = predict(choice, file, device)
     if table_format is PredictionFormat.tsv:
-        return print_text(predictions.as_tsv(blueprint.spec, rows))
+        from ..own import predictions
+
+        return print_text(predictions.as_tsv(spec, rows))
 
     import polars as pl
 

@@ -1,15 +1,18 @@
 """The SQL that turns a combining policy's rows into one set of checkpoints for each run."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import duckdb
 
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
+from warehouse.storage.journals.combination_log import WEIGHTS_FOLLOW
 
 from ..policies.specs import Policy
 from ..sql_text import Expression, Value, nested, table, with_steps
 from . import soup
+from .combination import Combination
 from .compiler import Queries
 
 # What such a policy may return beside run_id and epoch, with what stands in where it does not.
@@ -51,8 +54,6 @@ def sets(
     optional = (
         f"{name if name in columns else usual}::{kind} AS {name}" for name, (kind, usual) in _OPTIONAL.items()
     )
-    problems = [(*key, digest, status, why) for key, digest, status, why in queries.study.request.unscorable]
-    nobody = [(*RunKey("", "", 0, ""), "", "", "")]
     steps = {
         "returned": f"SELECT run_id::BIGINT AS run_id, epoch::DOUBLE AS epoch, {', '.join(optional)}\n"
         f"FROM ({nested(answers)})",
@@ -69,8 +70,23 @@ def sets(
         )
     else:
         steps["sets"] = queries.step("best_set", digest=digest, direction=direction)
-    unscorable = table("listed", [*RunKey._fields, "digest", "status", "why"], problems or nobody)
-    scored = queries.step("scored_sets", method=method, unscorable=Expression(unscorable))
+    return with_scores(queries, steps, method)
+
+
+def with_scores(
+    queries: Queries, steps: Mapping[str, str], method: str | None, *, across_runs: bool = False
+) -> str:
+    """steps/scored_sets.sql, after these `steps`, which end in `sets`."""
+    problems = [(*key, digest, status, why) for key, digest, status, why in queries.study.request.unscorable]
+    nobody = [(*RunKey("", "", 0, ""), "", "", "")]
+    unscorable = Expression(table("listed", [*RunKey._fields, "digest", "status", "why"], problems or nobody))
+    scored = queries.step(
+        "scored_sets",
+        method=method,
+        unscorable=unscorable,
+        across_runs=across_runs,
+        end_of_set=WEIGHTS_FOLLOW,
+    )
     return with_steps(steps.items(), f"FROM ({nested(scored)})", once=steps)
 
 
@@ -81,13 +97,17 @@ def _soups(
     rows: list[Sequence[Value]] = []
     query = with_steps(steps.items(), f"FROM ({nested(queries.step('soup_turns'))})", once=steps)
     for run_id, turns, first, stored in db.execute(query).fetchall():
-        reached = soup.walk(direction, turns, first, dict(stored or ()))
+        reached = soup.walk(direction, turns, first, partial(_by_digest, dict(stored or ())))
         members = reached.trial.epochs if reached.waiting else reached.kept
         lists = (Expression(f"{list(epochs)}::BIGINT[]") for epochs in (members, reached.kept))
         rows.append(
             [run_id, *lists, Expression(f"'{reached.score}'::DOUBLE"), len(turns) - len(reached.waiting)]
         )
     return Expression(table("walked", ["run_id", "members", "kept", "score", "tried"], rows or [_NO_SOUP]))
+
+
+def _by_digest(scores: Mapping[str, float], combination: Combination) -> float | None:
+    return scores.get(combination.digest)
 
 
 def _refuse_mixtures(policy: Policy, columns: Sequence[str]) -> None:

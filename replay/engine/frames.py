@@ -12,13 +12,25 @@ from .tuning import WORST_FIRST
 _WORST_FIRST = pl.Enum(WORST_FIRST)
 # These have no mean. They are kept where all draws agree.
 _OF_ONE_PICK = ("run_id", "config", "epoch", "stopped_at", "checkpoint", "members", "weights", "digest")
+# What pooling.py fills in.
+_OF_POOLS: dict[str, Any] = {
+    "seeds": pl.List(pl.Int64),
+    "member_runs": pl.List(pl.Int64),
+    "scored_in": pl.Int64,
+    "combined_by": pl.String,
+}
 
 
 def of_rows(rows: duckdb.DuckDBPyRelation, study: Study, keys: list[str]) -> pl.DataFrame:
     """A row for each policy and value of `keys`, from a row for each draw."""
     value = pl.when(pl.col("status").is_in(["ok", "exhausted"])).then("dev" if study.dev_only else "test")
     picks = _mean_over_draws(pl.DataFrame(rows).with_columns(value=value), keys)
-    return picks.with_columns(method="note", note=_with_schedule(study.unit), **legend(study))
+    unpooled = (pl.lit(None, kind).alias(name) for name, kind in _OF_POOLS.items())
+    return with_notes(picks.with_columns(*unpooled, **legend(study)), study)
+
+
+def with_notes(picks: pl.DataFrame, study: Study) -> pl.DataFrame:
+    return picks.with_columns(method="note", note=_with_schedule(study.unit))
 
 
 def within_schedule(unit: str, position: pl.Expr) -> pl.Expr:

@@ -1,13 +1,14 @@
 """Replaying policies on one open connection."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import duckdb
 
 from warehouse.wording import some
 
-from ..sql_text import nested, with_steps
+from ..sql_text import Expression, Value, nested, table, with_steps
 from . import executor, tuning
 from .compiler import Queries
 from .study import NotInTask, Study, among, for_each
@@ -15,15 +16,63 @@ from .study import NotInTask, Study, among, for_each
 if TYPE_CHECKING:
     import polars as pl
 
+    from .pooling import Unscored
+
+AfterTuning = Callable[[Queries, str], None]
+
 _FOR_TUNING = "position, wanted, from_zero, cut_short, asked_stop, selected"
 _FOR_NOTICES = "run_id, trained, last_epoch, needs_epoch, note, weights, digest"
+_OF_POOLS = (
+    "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
+    "reason", "finished", "upper_bound", "checkpoint", "config", "tune", "uses_dev", "members", "schedule",
+)  # fmt: skip
 _UNION = "\nUNION ALL\n"
 
 
-def run(
-    db: duckdb.DuckDBPyConnection, study: Study, after_tuning: Callable[[Queries, str], None]
-) -> "pl.DataFrame":
+def run(db: duckdb.DuckDBPyConnection, study: Study, after_tuning: AfterTuning) -> "pl.DataFrame":
     """`after_tuning` may read the tables of `tuning.judge`. It gets the condition for the wanted rows."""
+    if not any(any(policy.pooling) for policy in study.request.policies):
+        return _unpooled(db, study, after_tuning)
+    import polars as pl
+
+    from . import frames
+
+    picks = frames.joined([rows for _, rows, _ in _pooled(db, study, after_tuning)], ["language"])
+    in_order = pl.col("policy").cast(pl.Enum([policy.label for policy in study.request.policies]))
+    return picks.sort(*_row_key(study), in_order, nulls_last=True)
+
+
+def unscored_pools(db: duckdb.DuckDBPyConnection, study: Study) -> list[tuple[Study, "Unscored"]]:
+    """The sets across runs that lack a score, each with the part of the study that wants it."""
+    if not (policies := [policy for policy in study.request.policies if any(policy.pooling)]):
+        return []
+    parts = _pooled(db, study.with_policies(policies), lambda *_: None)
+    return [(part, one) for part, _, unscored in parts for one in unscored]
+
+
+def _pooled(
+    db: duckdb.DuckDBPyConnection, study: Study, after_tuning: AfterTuning
+) -> Iterator[tuple[Study, "pl.DataFrame", list["Unscored"]]]:
+    import polars as pl
+
+    from . import frames, pooling
+
+    pooling.require_fit(db, study)
+    picks = frames.joined([_unpooled(db, one, after_tuning) for one in before_pooling(study)], ["language"])
+    for part, languages in study.parts():
+        own = picks.filter(pl.col("language").is_in(languages)) if languages else picks
+        yield part, *pooling.pooled(db, part, own)
+
+
+def before_pooling(study: Study) -> Iterator[Study]:
+    """The policies that choose a config, and then those that need the pick of each."""
+    for each_config in (False, True):
+        if policies := tuple(p for p in study.request.policies if bool(p.pooling.configs) == each_config):
+            each_config |= study.request.each_config
+            yield replace(study, request=replace(study.request, policies=policies, each_config=each_config))
+
+
+def _unpooled(db: duckdb.DuckDBPyConnection, study: Study, after_tuning: AfterTuning) -> "pl.DataFrame":
     pieces, keys = [], _row_key(study)
     for part, languages in study.parts():
         with executor.task_runs(db, Queries(part)) as queries:
@@ -63,9 +112,28 @@ def _last_step(queries: Queries, tunes: bool, wanted: str, hidden: str) -> str:
 
 def show_sql(db: duckdb.DuckDBPyConnection, studies: Iterable[Study]) -> str:
     """One query that gives these picks on the warehouse file. A policy that draws has a row per draw."""
-    tasks = for_each(studies, lambda study: [_standalone_sql(db, *part) for part in study.parts()])
+    tasks = for_each(studies, lambda study: list(_queries_of(db, study)))
     each = [query for queries in tasks for query in queries]
-    return (each[0] if len(each) == 1 else _UNION.join(f"({nested(query)})" for query in each)) + ";"
+    union = "\nUNION ALL BY NAME\n"
+    return (each[0] if len(each) == 1 else union.join(f"({nested(query)})" for query in each)) + ";"
+
+
+def _queries_of(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[str]:
+    policies = study.request.policies
+    if apart := [policy for policy in policies if not any(policy.pooling)]:
+        yield from (_standalone_sql(db, *part) for part in study.with_policies(apart).parts())
+    if pooled := [policy for policy in policies if any(policy.pooling)]:
+        picks = run(db, study.with_policies(pooled), lambda *_: None).select(_OF_POOLS)
+        rows = ([_as_value(cell) for cell in row] for row in picks.rows())
+        if picks.height:
+            comment = "-- Picks over several runs are listed as they now stand, with their stored scores."
+            yield f"{comment}\n{table('pooled', picks.columns, rows)}"
+
+
+def _as_value(cell: Value | list[int]) -> Value:
+    if isinstance(cell, float):
+        return Expression(f"'{cell}'::DOUBLE")  # It may be NaN.
+    return Expression(cell) if isinstance(cell, list) else cell
 
 
 def _standalone_sql(db: duckdb.DuckDBPyConnection, study: Study, languages: list[str] | None) -> str:

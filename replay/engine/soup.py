@@ -1,10 +1,10 @@
 """The greedy soup. The engine walks it over stored scores, and scoring goes on from where those end."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .combination import Combination
+from .combination import AVERAGE, Combination
 
 
 class Soup(NamedTuple):
@@ -12,23 +12,33 @@ class Soup(NamedTuple):
     kept: Sequence[int]
     score: float  # of their mean, turned so that higher is better
     waiting: Sequence[int]
+    picks: Sequence[Combination] = ()  # If there are any, `kept` and `waiting` number these, and not epochs.
 
     @property
     def trial(self) -> Combination:
         """The mean to score next."""
-        return Combination.mean_of([*self.kept, self.waiting[0]])
+        tried = [*self.kept, self.waiting[0]]
+        if self.picks:
+            return Combination.across(AVERAGE, (self.picks[at] for at in tried))
+        return Combination.mean_of(tried)
 
     def after(self, dev: float) -> "Soup":
-        """The next epoch is kept if `dev`, the score of `trial`, is no worse."""
+        """The next in turn is kept if `dev`, the score of `trial`, is no worse."""
         soup, score = self._replace(waiting=self.waiting[1:]), self.direction * dev
         keeps = math.isfinite(score) and score >= self.score
-        return soup._replace(kept=self.trial.epochs, score=score) if keeps else soup
+        return soup._replace(kept=sorted([*self.kept, self.waiting[0]]), score=score) if keeps else soup
 
 
-def walk(direction: int, turns: Sequence[int], first: float | None, stored: Mapping[str, float]) -> Soup:
-    """Up to the first mean that is not `stored`, by digest. `first` is the first epoch's own dev score."""
+def walk(
+    direction: int,
+    turns: Sequence[int],
+    first: float | None,
+    stored: Callable[[Combination], float | None],
+    picks: Sequence[Combination] = (),
+) -> Soup:
+    """Up to the first mean whose dev score is not `stored`. `first` is that of the first in turn."""
     score = direction * first if first is not None and math.isfinite(first) else -math.inf
-    soup = Soup(direction, turns[:1], score, turns[1:])
-    while soup.waiting and (dev := stored.get(soup.trial.digest)) is not None:
+    soup = Soup(direction, turns[:1], score, turns[1:], picks)
+    while soup.waiting and (dev := stored(soup.trial)) is not None:
         soup = soup.after(dev)
     return soup

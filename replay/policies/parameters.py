@@ -100,7 +100,13 @@ SUBSAMPLING = (
 SUBSAMPLING_NEED = Need(["size"], ["draws", "seed"], "nothing is drawn without size=N")
 # Every policy takes these, unless it has a parameter of its own by that name.
 COMMON = (
-    Parameter("tune", "text", help="how a config is chosen: dev, dev-mean, devlang, none or a .sql file"),
+    Parameter(
+        "tune",
+        "text",
+        help="dev, dev-mean, devlang, none or a .sql file picks a config; vote, average or soup joins all",
+    ),
+    Parameter("seeds", "vote|average", help="vote or average: the picks of all seeds become one"),
+    Parameter("runs", "integer", 1, help="with seeds=, the mean over all subsets of this many seeds"),
     Parameter("config", "text", help="use this config"),
     Parameter("trials", "integer", 1, help="the expected score, choosing among this many random configs"),
     Parameter("order", "recorded|name", help="name: of configs that tie, the first by name wins"),

@@ -20,6 +20,7 @@ from .parameters import COMMON, Parameter
 Spec = str | os.PathLike[str]
 
 MAX_POLICIES = 2000
+_POOLS = ("vote", "average", "soup")  # what `tune=` may name beside the rules
 _USUAL_ORDERS = 50  # as in parts/trials.sql
 
 _USERS_FILE = re.compile(r"(?P<name>.*?\.sql)(?::(?P<arguments>.*))?", re.IGNORECASE | re.DOTALL)
@@ -49,6 +50,14 @@ class Tuning(NamedTuple):
         return 1 if Trait.AT_RANDOM in self.rule.file.traits else self.trials
 
 
+class Pooling(NamedTuple):
+    """How the picks of several runs become one. None leaves them apart."""
+
+    configs: str | None = None  # vote, average or soup
+    seeds: str | None = None  # vote or average
+    runs: int | None = None  # how many of the seeds take part at a time
+
+
 @dataclass(frozen=True)
 class Policy:
     """A policy file with values for its parameters."""
@@ -62,6 +71,18 @@ class Policy:
     @cached_property
     def tuning(self) -> Tuning:
         return _tuning(self)
+
+    @cached_property
+    def pooling(self) -> Pooling:
+        asked = dict(self.asked_tuning)
+        tune = str(asked.get("tune")).lower()
+        seeds, runs = cast(str | None, asked.get("seeds")), cast(int | None, asked.get("runs"))
+        return Pooling(tune if tune in _POOLS else None, seeds, runs)
+
+    @property
+    def combines(self) -> bool:
+        """Whether its picks may have several members."""
+        return bool(self.file.method) or any(self.pooling)
 
     @property
     def subsamples(self) -> bool:
@@ -86,6 +107,10 @@ class Policy:
         own = {name: value for name, value in values.items() if name in names}
         common = (item for item in values.items() if item[0] not in names)
         return replace(self, given={**self.given, **own}, asked_tuning=(*self.asked_tuning, *common))
+
+    def seed_by_seed(self) -> "Policy":
+        kept = tuple(item for item in self.asked_tuning if item[0] not in ("seeds", "runs"))
+        return replace(self, asked_tuning=kept)
 
     def to_the_runs_end(self) -> "Policy":
         """For whoever wants the model and no comparison: a window without `at` ends where the run does."""
@@ -136,6 +161,10 @@ def parse(specs: Iterable[Spec]) -> tuple[Policy, ...]:
     if len(policies) > MAX_POLICIES:
         raise ReplayError(f"That is {len(policies):,} policies, and the limit is {MAX_POLICIES:,}.")
     return tuple(policies.values())
+
+
+def names_policy(spec: str) -> bool:
+    return spec.partition(":")[0].lower() in headers.built_in_names() or bool(_USERS_FILE.fullmatch(spec))
 
 
 def _text(spec: Spec) -> str:
@@ -229,7 +258,22 @@ def _complete(policy: Policy) -> Policy:
     policy.values(dict.fromkeys(headers.TASK_VALUES, 1))
     if policy.asked_tuning:
         _ = policy.tuning
+    if any(policy.pooling):
+        _require_poolable(policy)
     return policy
+
+
+def _require_poolable(policy: Policy) -> None:
+    label, pooling = policy.label, policy.pooling
+    if pooling.runs and not pooling.seeds:
+        raise ReplayError(f"{label}: runs=K says how many seeds are combined. Add seeds=vote.")
+    if policy.file.upper_bound:
+        raise ReplayError(f"{label}: a combination of upper bounds is neither a bound nor a usable policy.")
+    if policy.subsamples or policy.tuning.trials is not None:
+        raise ReplayError(
+            f"{label}: size= and trials= do not work where runs are combined, since every draw would be "
+            "another model to score."
+        )
 
 
 def _tuning(policy: Policy) -> Tuning:
@@ -242,6 +286,9 @@ def _tuning(policy: Policy) -> Tuning:
             )
         named = Policy("config=", headers.built_in("tuning/named"), {"config": asked["config"]})
         return Tuning(named, config=str(asked["config"]))
+    if policy.pooling.configs:  # No rule is run. As under tune=dev, all of one search is trained.
+        rule = replace(_built_in_rule("dev"), label=policy.pooling.configs)
+        return Tuning(rule, trials=trials, by_name=asked.get("order") == "name")
     values = policy.values(dict.fromkeys(headers.TASK_VALUES, 1))
     defaults = policy.file.default_rules
     default = next(
@@ -274,9 +321,8 @@ def _asked_rule(label: str, text: str) -> Policy:
     if text.lower() in headers.TUNING_RULES:
         return _built_in_rule(text.lower())
     if not (found := _USERS_FILE.fullmatch(text)):
-        raise ReplayError(
-            f"{label}: tune must be {', '.join(headers.TUNING_RULES)} or a .sql file, not {text!r}."
-        )
+        known = ", ".join(headers.TUNING_RULES + _POOLS)
+        raise ReplayError(f"{label}: tune must be {known} or a .sql file, not {text!r}.")
     file = sandbox.checked(headers.users(found["name"]), "tuning rule", ("picks", "curves"))
     return _bind(text, file, _arguments(found["arguments"] or ""))
 

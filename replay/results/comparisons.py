@@ -133,7 +133,10 @@ def count_configs(db: duckdb.DuckDBPyConnection, task: str) -> int:
 def _with_outcomes(db: duckdb.DuckDBPyConnection, picks: pl.DataFrame, study: Study) -> pl.DataFrame:
     """Adds each pick's per-example outcomes, as text of 0 and 1. They speak only of accuracy."""
     # One checkpoint goes by its epoch, and a combination by its digest.
-    picks = picks.with_columns(scored=pl.coalesce("digest", pl.col("epoch").cast(pl.String)))
+    picks = picks.with_columns(
+        scored=pl.coalesce("digest", pl.col("epoch").cast(pl.String)),
+        run_id=pl.coalesce("scored_in", "run_id"),
+    )
     is_one = pl.col("draws").is_null() & pl.col("other_half").is_null()
     wanted = picks.filter(is_one).select("run_id", "scored").drop_nulls().unique()
     if not study.reported.is_accuracy or wanted.is_empty():

@@ -35,7 +35,8 @@ def replay_to_compare(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     # Whatever the metric, the examples are the same.
     on_selected = study.reported.split == study.selected.split
     picks = (
-        replayed.picks.join(_runs(db, study), on=["language", "seed"], how="left", maintain_order="left")
+        _in_every_seed(replayed.picks)
+        .join(_runs(db, study), on=["language", "seed"], how="left", maintain_order="left")
         .with_columns(
             pl.col("has_scores", "is_fold").fill_null(False),
             model=pl.col("language").replace(models),
@@ -46,6 +47,18 @@ def replay_to_compare(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     if alike := sorted(set(models) & set(picks["language"])):
         remarks += (f"languages with one training-loss curve count as one model in tests: {some(alike, 4)}.",)
     return replace(replayed, picks=halves.added(db, study, picks), remarks=remarks)
+
+
+def _in_every_seed(picks: pl.DataFrame) -> pl.DataFrame:
+    """A pick with no seed stands in for each of its seeds, and so is paired with others by language.
+
+    Those rows are `seedless`: they are one score, and no replications of it.
+    """
+    picks = picks.with_columns(seedless=pl.col("seeds").is_not_null())
+    if not picks["seedless"].any():
+        return picks
+    spread = picks.with_columns(seed=pl.coalesce("seeds", pl.concat_list("seed"))).explode("seed")
+    return spread.sort("language", "seed", maintain_order=True)
 
 
 def comparable(replayed: Replayed, *, as_system: bool = False) -> pl.DataFrame:

@@ -44,9 +44,7 @@ def added(db: duckdb.DuckDBPyConnection, study: Study, picks: pl.DataFrame) -> p
     labels = set(picks.filter("own_work", ~pl.col("upper_bound"))["policy"])
     # A combination would have to be scored again, and size= draws from the whole dev set.
     policies = [
-        one
-        for one in study.request.policies
-        if one.label in labels and not (one.file.method or one.subsamples)
+        one for one in study.request.policies if one.label in labels and not (one.combines or one.subsamples)
     ]
     fits = policies and study.selected == study.reported and study.reported.is_accuracy and not study.scorings
     if not fits or not (masks := _masks(db, study)):

@@ -131,7 +131,7 @@ def how_to_extend(replayed: Replayed, censored: pl.DataFrame) -> str:
     if record.command is None:
         return f"Scoring them needs a recording up to {record.unit} {epoch}."
     languages = ",".join(censored["language"].unique().sort())
-    numbers = censored["seed"].unique().sort().to_list()
+    numbers = sorted({*censored["seed"].drop_nulls(), *censored["seeds"].drop_nulls().list.explode()})
     seeds = [word for seed in numbers for word in ("--seed", str(seed))]
     if numbers == list(range(1, len(numbers) + 1)):
         seeds = ["--seeds", str(len(numbers))]

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from warehouse.database.opening import reading
 from warehouse.errors import ReplayError
-from warehouse.keys import RunKey
 
 from ..checkpoints.opening import opened, withholding
 from ..engine.picks import show_sql
@@ -48,14 +47,20 @@ def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.Dat
             f"not {function!r}."
         )
     with Dispatcher(function) as dispatcher:
-        left = score_again(request.for_models(), dispatcher) if again else {}
+        left = score_again(request.for_models(), dispatcher) if again else []
         picked = pick(request, dispatcher)
-    for row in picked.drop_nulls("members").iter_rows(named=True) if left else ():
-        key = RunKey(row["task"], row["language"], row["seed"], "main", row["config"] or "")
-        if why := left.get((key, tuple(row["members"]))):
-            raise ReplayError(
-                f"{row['policy']} of {key} cannot be scored again: {why}. Its stored score stays."
+    for key, combination, why in left:
+        runs = combination.parts(key)
+        own_labels = {name: {getattr(run, name) for run in runs} for name in key._fields if name != "phase"}
+        for row in picked.iter_rows(named=True):
+            # A pick across seeds or configs names none.
+            is_there = all(
+                {row[name]} == own or (row[name] is None and len(own) > 1) for name, own in own_labels.items()
             )
+            if is_there and row["members"] == sorted(combination.epochs):
+                raise ReplayError(
+                    f"{row['policy']} of {key} cannot be scored again: {why}. Its stored score stays."
+                )
     return picked
 
 

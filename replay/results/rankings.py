@@ -32,6 +32,7 @@ _COLUMNS = (
     "scale",
     "model",
     "is_fold",
+    "seedless",
 )
 
 

@@ -32,6 +32,11 @@ class Replayed:
       needs_epoch  how far a censored or exhausted pick needs the run trained, where that is known
       weights      one for each of several members, whose scores are stored under `digest`; else null
       method       what the policy says of its method: `note` without the words on a schedule
+    and, for a policy that combines runs,
+      seeds        those that took part, where the pick has no `seed`
+      member_runs  the run_id of each member, where the pick has no `run_id`
+      scored_in    the run_id under which its `digest` is found
+      combined_by  average or vote
     """
 
     study: Study

@@ -18,7 +18,7 @@ from ..examples import Source
 from ..models.base import Model
 from ..models.opennmt.model import OpenNmt
 from ..spec import TaskSpec
-from .checkout_layout import FORMAT, SETTINGS, VOCABULARY, WEIGHTS
+from .checkout_layout import SETTINGS, VOCABULARY, VOTE_FORMAT, WEIGHTS
 from .stored import Blueprint, load_weights
 
 
@@ -32,12 +32,24 @@ def translator_file(blueprint: Blueprint, weights: Weights) -> bytes:
     return file.getvalue()
 
 
+def voters(folder: Path) -> list[tuple[Path, float, int]]:
+    """Each member's folder, weight and epoch. A single model is its own one voter."""
+    settings = _settings(folder)
+    if settings["format"] != VOTE_FORMAT:
+        return [(folder, 1, 0)]
+    try:
+        found = [
+            (folder / one["folder"], float(one["weight"]), int(one["epoch"])) for one in settings["voters"]
+        ]
+    except (KeyError, TypeError, ValueError):
+        found = []
+    if not found:
+        raise _damaged(folder / SETTINGS, "its list of voters cannot be read")
+    return found
+
+
 def load_checkout(folder: Path, device: str = "cpu") -> tuple[Blueprint, Model[Any, Any]]:
-    settings = _read_json(folder / SETTINGS)
-    if not isinstance(settings.get("format"), int):
-        raise ReplayError(f"{folder / SETTINGS} was not written by `replay checkout`.")
-    if settings["format"] > FORMAT:
-        raise ReplayError(f"A newer version of replay wrote {folder}. Upgrade it.")
+    settings = _settings(folder)
     if "spec" not in settings:
         raise ReplayError(
             f"{folder} holds weights from your own training loop. Load them with your own code."
@@ -89,6 +101,15 @@ def _predict(spec: TaskSpec, model: Model[Any, Any], sources: list[Source]) -> l
     with torch.no_grad():
         outputs = dict(zip(distinct, model.decode(model.prepare(distinct)), strict=True))
     return [(spec.show_source(source), spec.show_target(outputs[source])) for source in sources]
+
+
+def _settings(folder: Path) -> dict[str, Any]:
+    settings = _read_json(folder / SETTINGS)
+    if not isinstance(settings.get("format"), int):
+        raise ReplayError(f"{folder / SETTINGS} was not written by `replay checkout`.")
+    if settings["format"] > VOTE_FORMAT:
+        raise ReplayError(f"A newer version of replay wrote {folder}. Upgrade it.")
+    return settings
 
 
 def _read_json(path: Path) -> dict[str, Any]:

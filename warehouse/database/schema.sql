@@ -102,6 +102,7 @@ CREATE TABLE checkpoint_names (
 );
 
 -- Weighted sets of a run's checkpoints that were scored as one model. `digest` names the set.
+-- A set across runs has a row for each run's part.
 CREATE TABLE combinations (
     run_id INTEGER NOT NULL,
     digest VARCHAR NOT NULL,

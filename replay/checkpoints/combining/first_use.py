@@ -4,7 +4,7 @@ The policies say which scores they lack, the database is closed, and those are w
 lack others, such as its winner's test score, so this goes round until nothing new is asked for.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -15,9 +15,10 @@ from warehouse.errors import NoWeights
 from warehouse.keys import KEY, RunKey, by_key
 from warehouse.storage.saved_files import weight_files
 
-from ...engine import combined, executor
+from ...engine import combined, executor, picks
 from ...engine.combination import VOTE, Combination
 from ...engine.compiler import Queries
+from ...engine.pooling import Unscored
 from ...engine.soup import Soup
 from ...engine.study import NotInTask, Series, Study, among
 from ...sql_text import literal, nested
@@ -40,7 +41,7 @@ class _MissingScore(NamedTuple):
     series: Series
     swept: bool
     soup: Soup | None  # the search that goes on from this combination
-    names: SavedNames  # of the checkpoints that the run's own loop saved
+    names: dict[RunKey, SavedNames]  # of the checkpoints that its runs' own loops saved
     obstacle: tuple[str, str] | None  # the status and the reason, where it is plain that it cannot be scored
 
 
@@ -57,45 +58,49 @@ def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey,
         for key, combination, series, swept, soup, names, obstacle in missing:
             tried.add((key, combination, series, bool(soup)))
             if obstacle:
-                problems[key, combination.digest] = obstacle
+                problems |= {(run, combination.digest): obstacle for run in combination.parts(key)}
             elif swept or dispatcher.function or combination.method == VOTE:
                 job = jobs.setdefault(
-                    (key, combination.method), Job(root, key, combination.method, swept, names)
+                    (key, combination.method), Job(root, key, combination.method, swept, {})
                 )
+                job.names |= names
                 job.add(soup or combination, *series)
         if not jobs:
             return tuple((*whose, *why) for whose, why in problems.items())
         for key, (combination, problem) in dispatcher.run(list(jobs.values())):
             if problem:
-                problems[key, combination.digest] = "no_weights", problem
+                runs = combination.parts(key)
+                problems |= {(run, combination.digest): ("no_weights", problem) for run in runs}
 
 
 def _missing_scores(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_MissingScore]:
     try:
-        lacking = [(part, row) for part, languages in study.parts() for row in _lacking(db, part, languages)]
+        lacking = [(part, one.combination.runs[0], one) for part, one in picks.unscored_pools(db, study)]
+        lacking += [
+            (part, *one) for part, languages in study.parts() for one in _lacking(db, part, languages)
+        ]
     except NotInTask:
         return  # The replay will say so.
     if not lacking:
         return
     saved, holdings = saved_names(db, study.task), by_key(db.execute(_HOLDINGS, [study.task]).fetchall())
-    for part, row in lacking:
-        key, swept = RunKey._make(row[name] for name in RunKey._fields), row["origin"] == "sweep"
-        combination = Combination(row["method"], tuple(row["members"]), tuple(row["weights"]))
-        names, (splits, has_weights) = saved[key], holdings[key]
-        reads_files = not (swept or has_weights or combination.method == VOTE)
-        unreadable = _cannot_read(names, combination.epochs) if reads_files else None
-        for series in {*[part.selected] * row["lacks_dev"], *[part.reported] * row["lacks_value"]}:
-            soup = row["soup"] and Soup(part.direction(series), **row["soup"])
-            obstacle = (
-                _cannot_measure(study, combination.method, series, splits or []) if swept else unreadable
-            )
+    for part, key, (combination, soup, swept, lacks_dev, lacks_value) in lacking:
+        parts = combination.parts(key)
+        names = {run: saved[run] for run in (*parts, *(one.runs[0] for one in (soup.picks if soup else ())))}
+        in_files = {run: own for run, own in parts.items() if not holdings[run][1]}
+        unreadable = None if swept or combination.method == VOTE else _cannot_read(names, in_files)
+        splits = [
+            one for one in holdings[key][0] or [] if all(one in (holdings[run][0] or []) for run in parts)
+        ]
+        for series in {*[part.selected] * lacks_dev, *[part.reported] * lacks_value}:
+            obstacle = _cannot_measure(study, combination.method, series, splits) if swept else unreadable
             yield _MissingScore(key, combination, series, swept, soup, names, obstacle)
 
 
 def _lacking(
     db: duckdb.DuckDBPyConnection, study: Study, languages: list[str] | None
-) -> list[dict[str, Any]]:
-    """The rows of steps/scored_sets.sql that lack a score, and have their members at hand."""
+) -> list[tuple[RunKey, Unscored]]:
+    """The sets within one run that lack a score, and have their members at hand."""
     rows: list[dict[str, Any]] = []
     with executor.task_runs(db, Queries(study)) as queries:
         for policy in (policy for policy in study.request.policies if policy.file.method):
@@ -109,7 +114,14 @@ def _lacking(
                 query = f"FROM ({nested(sets)}) WHERE {wanted} ORDER BY {KEY}, members"
                 columns = [column[0] for column in db.execute(query).description]
                 rows += (dict(zip(columns, row, strict=True)) for row in db.fetchall())
-    return rows
+    return [(RunKey._make(row[name] for name in RunKey._fields), _unscored(study, row)) for row in rows]
+
+
+def _unscored(study: Study, row: dict[str, Any]) -> Unscored:
+    """From a row of steps/scored_sets.sql."""
+    combination = Combination(row["method"], tuple(row["members"]), tuple(row["weights"]))
+    soup = row["soup"] and Soup(study.direction(study.selected), **row["soup"])
+    return Unscored(combination, soup, row["origin"] == "sweep", row["lacks_dev"], row["lacks_value"])
 
 
 def _cannot_measure(study: Study, method: str, series: Series, splits: list[str]) -> tuple[str, str] | None:
@@ -123,10 +135,13 @@ def _cannot_measure(study: Study, method: str, series: Series, splits: list[str]
     return None
 
 
-def _cannot_read(names: SavedNames, epochs: Sequence[int]) -> tuple[str, str] | None:
+def _cannot_read(
+    names: Mapping[RunKey, SavedNames], parts: Mapping[RunKey, Combination]
+) -> tuple[str, str] | None:
     try:
-        for epoch in epochs:
-            weight_files(names[epoch])
+        for key, part in parts.items():
+            for epoch in part.epochs:
+                weight_files(names[key][epoch])
     except NoWeights as problem:
         return "no_weights", str(problem)
     return None

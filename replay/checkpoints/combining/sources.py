@@ -44,6 +44,10 @@ class RunWeights:
         except ReplayError as error:
             raise NoWeights(str(error).rstrip(".")) from None
 
+    def release(self) -> None:
+        """Let go of the checkpoint that was read last."""
+        self._store = CheckpointStore(self._folder, self._frames)
+
     def require_unchanged(self, epochs: Iterable[int]) -> None:
         """A file's name holds its checksum, so one that was trained again since we read it is gone."""
         frames = (self._frames[epoch] for epoch in epochs if epoch in self._frames)

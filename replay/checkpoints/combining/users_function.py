@@ -20,12 +20,11 @@ from warehouse.directions import known_direction
 from warehouse.errors import NoWeights, ReplayError
 from warehouse.keys import IS_KEY, RunKey
 from warehouse.recording.values import checked_outcomes, checked_scores
-from warehouse.storage.journals.run_log import RunHistory
 
 from ...engine.combination import Combination
 from .adapters import shape_but_rank
 from .averaging import Weights, average
-from .model_folder import contents, model_files, saved_members
+from .model_folder import contents, model_files
 from .sources import RunWeights
 from .torch_loads import watching_loads
 from .trainer_function import TrainerFunction
@@ -49,7 +48,7 @@ class GivenWeights(Weights):
             (name, array.astype(np.float32 if array.dtype == ml_dtypes.bfloat16 else array.dtype))
             for name, array in weights.items()
         )
-        self.epochs, self._model, self._at = combination.epochs, (weights, combination, names), at
+        self.epochs, self._model, self._at = combination.epochs, (weights, combination.numbered, names), at
 
     @cached_property
     def folder(self) -> str:
@@ -91,9 +90,8 @@ class UsersJudge:
     function: ScoringFunction
     root: Path
     key: RunKey
-    history: RunHistory
     source: RunWeights
-    names: Mapping[int, str]
+    saved: Callable[[Combination], Mapping[int, str]]  # the members that are the user's files
     metrics: Mapping[str, set[str]]  # split -> those that its scores must have
     scratch: Path  # a folder that lasts as long as one call of `replay.score`
     _trials: dict[tuple[int | str, str], _Trial] = field(default_factory=dict)
@@ -271,7 +269,7 @@ class UsersJudge:
 
     @contextmanager
     def _given(self, weights: Weights, combination: Combination) -> Iterator[GivenWeights]:
-        saved = saved_members(combination, self.names, self.history.frames)
+        saved = self.saved(combination)
         # Windows cannot delete a file that a model still maps.
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
             yield GivenWeights(weights, combination, saved, Path(folder))

@@ -1,7 +1,9 @@
 -- The sets that are picked or still to be tried, with their stored scores, and why any of those is lacking.
+-- A set across runs has a row for each run's part.
 
 WITH wanted AS (
-    SELECT *, members[-1] AS epoch, coalesce(len(members) > 1, false) AS several FROM sets WHERE place = 1 OR undecided
+    SELECT *, members[-1] AS epoch, coalesce(len(members) > 1, false) OR $across_runs AS several
+    FROM sets WHERE place = 1 OR undecided
 ),
 stored AS (
     SELECT run_id, digest,
@@ -46,4 +48,5 @@ SELECT judged.*, $method AS method,
             WHEN unscorable.why IS NOT NULL THEN unscorable.why
             WHEN origin = 'sweep' OR $method = 'vote' THEN 'its score is not stored yet. `replay pick` works it out'
             ELSE 'only your own code can score its average. Pass a function to `replay.score`' END AS why
-FROM judged LEFT JOIN ($unscorable) AS unscorable USING ($key, digest)
+FROM (SELECT *, split_part(digest, $end_of_set, 1) AS named FROM judged) AS judged
+LEFT JOIN (SELECT * RENAME (digest AS named) FROM ($unscorable)) AS unscorable USING ($key, named)

@@ -101,7 +101,7 @@ def _search(named: Mapping[str, Policy], configs: Mapping[str, tuple[int, int]])
     ways: dict[str, list[str]] = {}
     for name, policy in named.items():
         trials = policy.tuning.trials
-        if policy.tuning.config is None:
+        if policy.tuning.config is None and not policy.pooling.configs:
             drawn = f"{trials} drawn from " * bool(trials)
             ways.setdefault(f"{_way(policy)}, among {drawn}{among}", []).append(name)
     for way, names in ways.items():

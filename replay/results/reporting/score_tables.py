@@ -150,7 +150,14 @@ def _table(
 
 def _runs(picks: pl.DataFrame, column: str) -> pl.DataFrame:
     return picks.select(
-        *_RUN, "value", "gap", "own_work", "scale", column=column, exhausted=pl.col("status") == "exhausted"
+        *_RUN,
+        "value",
+        "gap",
+        "own_work",
+        "scale",
+        "seedless",
+        column=column,
+        exhausted=pl.col("status") == "exhausted",
     )
 
 

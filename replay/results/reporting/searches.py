@@ -71,6 +71,7 @@ def _takes_trials(policy: Policy) -> bool:
     """A pruner would stop runs as in the whole search, so it gets no curve."""
     return (
         policy.tuning.config is None
+        and not any(policy.pooling)
         and Trait.AT_RANDOM not in policy.tuning.rule.file.traits
         and Trait.COMPARES_CONFIGS not in policy.file.traits
         and all(parameter.name.lower() != "trials" for parameter in policy.file.parameters)

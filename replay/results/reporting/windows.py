@@ -15,7 +15,7 @@ from ..replayed import Replayed
 
 def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame | None:
     study = replayed.study
-    if not study.request.combines:
+    if not any(policy.file.method for policy in study.request.policies):
         return None
     picks = replayed.counted
     members = dict(

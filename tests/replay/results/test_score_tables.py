@@ -152,7 +152,9 @@ def made(languages, columns, seeds=1, value=0.7645):
         for seed in range(seeds)
     ]
     runs = pl.DataFrame(rows, ["column", "language", "seed", "value", "exhausted"], orient="row")
-    runs = runs.with_columns(own_work=False, gap=pl.lit(None, pl.String), scale=pl.lit("fraction"))
+    runs = runs.with_columns(
+        own_work=False, seedless=False, gap=pl.lit(None, pl.String), scale=pl.lit("fraction")
+    )
     return ScoreTable(
         {"task": "t_1 &"}, runs, [Column(name, name) for name in columns],
         [Language(name, name, "test/accuracy", True) for name in languages], True, True, None,

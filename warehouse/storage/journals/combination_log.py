@@ -5,8 +5,13 @@ user's `files` that it read. It counts for as long as the run has those weights.
 journal, so a run that is put back finds its scores again.
 
 Scoring again on purpose sets `corrected_at`, and the latest correction wins in every copy.
+
+Where the members lie in several runs, each run holds its own part, with the scores of the whole. The parts
+share a digest, which goes on to name the weights of them all: see `digest_of_parts`. So each part is kept,
+forgotten and passed on with its run, and the scores count only while every run has its part.
 """
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +28,15 @@ from .marks import mark_of, read_marks
 
 # Where format 2 noted what users' files held.
 _FINGERPRINTS = "fingerprints.journal"
+WEIGHTS_FOLLOW = "/"  # in the digest of a part
+
+
+def digest_of_parts(digest: str, parts: Iterable[tuple[str | None, Mapping[int, SavedFile]]]) -> str:
+    """From each run's mark and files. Parts that were scored beside other weights do not fit together."""
+    named = ";".join(
+        ",".join([mark or "", *(f.sha256 or "" for f in files.values())]) for mark, files in parts
+    )
+    return digest + WEIGHTS_FOLLOW + hashlib.sha256(named.encode()).hexdigest()[:32]
 
 
 def store_combination(
