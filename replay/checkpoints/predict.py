@@ -9,12 +9,12 @@ from .combining.votes import vote
 from .resolve import Choice
 
 if TYPE_CHECKING:
-    from trainers.spec import TaskSpec
+    from ..own import spec
 
 Rows = list[tuple[str, str]]  # source and prediction, for each row of the file
 
 
-def predict(choice: Choice, file: Path, device: str) -> tuple["TaskSpec", Rows]:
+def predict(choice: Choice, file: Path, device: str) -> tuple["spec.TaskSpec", Rows]:
     from ..own import predictions, stored
 
     combination, each = choice.combination, []
@@ -30,7 +30,7 @@ def predict(choice: Choice, file: Path, device: str) -> tuple["TaskSpec", Rows]:
     return blueprint.spec, _elected(each, combination.weights, combination.epochs)
 
 
-def predict_with_folder(folder: Path, file: Path, device: str) -> tuple["TaskSpec", Rows]:
+def predict_with_folder(folder: Path, file: Path, device: str) -> tuple["spec.TaskSpec", Rows]:
     from ..own import predictions
 
     each = []
