@@ -14,6 +14,7 @@ from warehouse.storage.journals.run_log import RunHistory
 from warehouse.storage.layout import run_folder
 
 from ...engine.combination import Combination
+from .adapters import shape_but_rank
 from .averaging import Weights, average
 from .model_folder import saved_members
 from .sources import RunWeights, SavedNames, Tensor
@@ -113,7 +114,10 @@ def _sketch(tensors: Iterable[Tensor]) -> _Sketch:
         places = np.random.default_rng(0).choice(array.size, min(array.size, _SAMPLE), replace=False)
         return array.ravel()[places].astype(float)
 
-    return {name: (array.shape, sample(array) if array.ndim > 1 else None) for name, array, _ in tensors}
+    return {
+        name: (shape_but_rank(name, array.shape), sample(array) if array.ndim > 1 else None)
+        for name, array, _ in tensors
+    }
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore")
