@@ -78,7 +78,7 @@ def test_the_folder_says_what_was_picked(cli, trained_run):
     [pick] = cli("pick", "devset", "--format", "json").json()
     cli("checkout", "devset", "--language", "aa", "-o", "new/model")
     names = {path.name for path in Path("new/model").iterdir()}
-    assert names == {"model.safetensors", "settings.json", "vocabulary.json"}
+    assert names == {"README.md", "model.safetensors", "settings.json", "vocabulary.json"}
     settings = json.loads(Path("new/model/settings.json").read_text())
     assert all(
         settings[name] == pick[name] for name in ("task", "language", "policy", "epoch", "dev", "test")
@@ -181,7 +181,8 @@ def test_an_imported_log_names_its_checkpoint(cli, tmp_path):
         ("settings.json", None, "has no settings.json"),
         ("settings.json", "{", "Cannot use"),
         ("settings.json", "{}", "not written by `replay checkout`"),
-        ("settings.json", '{"format": 2}', "newer version"),
+        ("settings.json", '{"format": 3}', "newer version"),
+        ("settings.json", '{"format": 2}', "voters"),
         ("vocabulary.json", "{}", "it lacks"),
         ("model.safetensors", "cut short", "Cannot use"),
         ("model.safetensors", None, "Cannot use"),

@@ -42,7 +42,10 @@ def checkout(cli, policy, ok=True):
 
 
 def written():
-    return {path.relative_to("model").as_posix() for path in Path("model").rglob("*") if path.is_file()}
+    """All but the README."""
+    names = {path.relative_to("model").as_posix() for path in Path("model").rglob("*") if path.is_file()}
+    names.remove("README.md")
+    return names
 
 
 @pytest.mark.parametrize(("policy", "mean"), [("devset", 1), ("soup", 1), ("average:2", 0.75)])
@@ -83,8 +86,11 @@ def test_a_model_that_differs_only_in_a_subfolder_is_not_written_over(cli, root)
 
 def test_a_models_own_settings_are_kept(cli, root):
     record(root, lambda epoch, _: {"model.safetensors": tensors(epoch), "settings.json": b"mine"})
+    Path("model").mkdir()
+    Path("model/README.md").write_text("mine")
     checkout(cli, "devset")
-    assert Path("model/settings.json").read_text() == "mine"
+    assert Path("model/settings.json").read_text() == Path("model/README.md").read_text() == "mine"
+    assert "`devset`" in Path("model/replay-README.md").read_text()
     assert json.loads(Path("model/replay-settings.json").read_text())["epoch"] == 2
 
 

@@ -155,7 +155,10 @@ def test_a_users_rule_cannot_declare_itself_an_upper_bound(small, tmp_path):
 @pytest.mark.parametrize(
     ("spec", "complaint"),
     [
-        ("devset:tune=oracle", "tune must be dev, dev-mean, devlang, none or a .sql file"),
+        (
+            "devset:tune=oracle",
+            "tune must be dev, dev-mean, devlang, none, vote, average, soup or a .sql file",
+        ),
         ("devset:config=z", "no config 'z' for devset:config=z. It has: a, b, c"),
         ("devset:config=a,trials=2", "leaves nothing to choose"),
         ("devset:tune=none,trials=2", "takes no trials"),

@@ -82,7 +82,8 @@ def test_a_vote_equals_a_plain_count_and_what_predict_gives(cli, swept, data):
         assert test == sum(text == answer for whose, _, text, answer in elected if whose == language) / 15
     predicted = cli("predict", "vote:4,at=4", "--language", "bb", data / "bb.test", "--format", "json").json()
     assert {tuple(row.values()) for row in predicted} == {row[1:3] for row in elected if row[0] == "bb"}
-    assert "no one model" in cli("checkout", "vote:4,at=4", "--language", "bb", ok=False).err
+    folder = cli("checkout", "vote:4,at=4", "--language", "bb", "-o", swept.parent / "voters").out.strip()
+    assert cli("predict", folder, data / "bb.test", "--format", "json").json() == predicted
 
 
 def test_only_the_languages_and_splits_that_are_asked_for_are_scored(cli, swept, data):

@@ -99,7 +99,8 @@ def test_a_trainer_scores_what_from_pretrained_loads(cli, root, train, how, file
     assert trainer.state == before[1]
     assert mean == pytest.approx(checked_out_loss(cli, scope["datasets"]), abs=1e-6)
     assert mean != pytest.approx(last, abs=1e-3)
-    assert {path.name for path in Path("mean").iterdir()} == {*files, "settings.json"}
+    readme = "replay-README.md" if "README.md" in files else "README.md"
+    assert {path.name for path in Path("mean").iterdir()} == {*files, readme, "settings.json"}
 
 
 @pytest.mark.parametrize("how", ["full", "lora", "head"])

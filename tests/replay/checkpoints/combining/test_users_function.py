@@ -129,7 +129,8 @@ def test_the_folder_is_the_checkouts_and_checkpoints_that_are_gone_are_not_tried
     assert replay.score(from_folder, "average:2", warehouse=root)["test"].item() == 0.625
     assert seen.keys() == {(2,), (3,), (2, 3)}
     cli("checkout", "average:2", "--language", "de", "-o", tmp_path / "mean")
-    (tmp_path / "mean" / "settings.json").unlink()
+    for ours in ("settings.json", "README.md"):
+        (tmp_path / "mean" / ours).unlink()
     folder, files = seen[2, 3]
     assert files == {path.name: path.read_bytes() for path in (tmp_path / "mean").iterdir()}
     assert not Path(folder).exists()
