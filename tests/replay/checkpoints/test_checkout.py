@@ -200,7 +200,8 @@ def test_a_damaged_folder_gets_a_message(cli, trained_run, name, content, messag
 def test_predict_explains_its_two_forms(cli, trained_run):
     trained_run("morph")
     cli("checkout", "last", "--language", "aa", "-o", "model")
-    assert "add --language" in cli("predict", "devset", "data/aa-test", ok=False).err
+    assert cli("predict", "last", "data/aa-test").out == cli("predict", "model", "data/aa-test").out
+    assert "not a checked-out folder" in cli("predict", "modle", "data/aa-test", ok=False).err
     assert "Leave out --language" in cli("predict", "model", "data/aa-test", "--language", "aa", ok=False).err
-    assert "Leave out --task" in cli("predict", "model", "data/aa-test", "--seed", 2, ok=False).err
+    assert "--seed" in cli("predict", "model", "data/aa-test", "--seed", 2, ok=False).err
     assert "is not a file" in cli("predict", "model", "missing.txt", ok=False).err
