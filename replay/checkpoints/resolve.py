@@ -13,7 +13,7 @@ from warehouse.keys import KEY, RunKey, by_key
 from warehouse.storage.journals.run_log import RunHistory
 from warehouse.wording import some
 
-from ..engine.combination import AVERAGE, Combination
+from ..engine.combination import AVERAGE, VOTE, Combination
 from ..engine.study import Study, for_each
 from ..policies.headers import Trait
 from ..policies.specs import Policy
@@ -167,7 +167,7 @@ def _require_one_model(replayed: Replayed, picks: "pl.DataFrame", key: object, *
             raise ReplayError(
                 f"{policy} is a mean over {pick['draws']} sets of seeds, and no one model. Leave out runs=."
             )
-        if pick["draws"]:
+        if pick["draws"] and not used.pooling.seeds:
             raise ReplayError(
                 f"{policy} picks different epochs in its {pick['draws']} draws. Name a policy that picks one."
             )
@@ -177,9 +177,11 @@ def _require_one_model(replayed: Replayed, picks: "pl.DataFrame", key: object, *
         )
     # Such a row names a config that must be scored before any can win.
     chooses = is_search and Trait.TRAINS_ONE not in used.tuning.rule.file.traits and not pick["member_runs"]
-    undecided = chooses and pick["status"] == "unscored" and pick["dev"] is None
+    undecided = chooses and pick["status"] in ("unscored", "no_weights") and pick["dev"] is None
+    # A vote that cannot be scored for want of predictions may still have its weights.
+    is_gone = pick["status"] == "no_weights" and (pick["combined_by"] or used.file.method) != VOTE
     # A pick without a test score is still a pick, so it is the members that count here, not the status.
-    if not has_members or pick["status"] == "no_weights" or undecided:
+    if not has_members or is_gone or undecided:
         raise ReplayError(f"{policy} picks nothing in {key}: {pick['reason']}.")
 
 

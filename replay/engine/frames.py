@@ -11,7 +11,17 @@ from .tuning import WORST_FIRST
 
 _WORST_FIRST = pl.Enum(WORST_FIRST)
 # These have no mean. They are kept where all draws agree.
-_OF_ONE_PICK = ("run_id", "config", "epoch", "stopped_at", "checkpoint", "members", "weights", "digest")
+_OF_ONE_PICK = (
+    "run_id",
+    "config",
+    "epoch",
+    "stopped_at",
+    "checkpoint",
+    "members",
+    "weights",
+    "digest",
+    "tied",
+)
 # What pooling.py fills in.
 _OF_POOLS: dict[str, Any] = {
     "seeds": pl.List(pl.Int64),

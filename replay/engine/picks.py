@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 AfterTuning = Callable[[Queries, str], None]
 
 _FOR_TUNING = "position, wanted, from_zero, cut_short, asked_stop, selected"
-_FOR_NOTICES = "run_id, trained, last_epoch, needs_epoch, note, weights, digest"
+_FOR_NOTICES = "run_id, trained, last_epoch, needs_epoch, note, weights, digest, tied"
 _OF_POOLS = (
     "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
     "reason", "finished", "upper_bound", "checkpoint", "config", "tune", "uses_dev", "members", "schedule",
@@ -58,13 +58,17 @@ def _pooled(
     from . import frames, pooling
 
     pooling.require_fit(db, study)
-    picks = frames.joined([_unpooled(db, one, after_tuning) for one in before_pooling(study)], ["language"])
+    picks = frames.joined([_unpooled(db, one, after_tuning) for one in _before_pooling(study)], ["language"])
+    with_ties, each_config = set(picks.drop_nulls("tied")["policy"]), picks.clear()
+    if policies := tuple(p for p in study.request.policies if p.pooling.seeds and p.label in with_ties):
+        request = replace(study.request, policies=policies, each_config=True)
+        each_config = _unpooled(db, replace(study, request=request), after_tuning)
     for part, languages in study.parts():
         own = picks.filter(pl.col("language").is_in(languages)) if languages else picks
-        yield part, *pooling.pooled(db, part, own)
+        yield part, *pooling.pooled(db, part, own, each_config)
 
 
-def before_pooling(study: Study) -> Iterator[Study]:
+def _before_pooling(study: Study) -> Iterator[Study]:
     """The policies that choose a config, and then those that need the pick of each."""
     for each_config in (False, True):
         if policies := tuple(p for p in study.request.policies if bool(p.pooling.configs) == each_config):

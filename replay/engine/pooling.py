@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, islice, product
 from statistics import fmean, stdev
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +14,7 @@ import polars as pl
 from warehouse.run_facts import FACTS
 from warehouse.wording import counted
 
+from ..policies.headers import Trait
 from ..policies.specs import Policy
 from . import frames, soup
 from .combination import AVERAGE, VOTE, Combination
@@ -29,7 +30,7 @@ Axis = Literal["config", "seed"]
 _SCORED = ("ok", "exhausted")
 _OF_ONE_PICK = (
     "epoch", "stopped_at", "checkpoint", "run_id", "members", "weights", "digest", "member_runs",
-    "scored_in", "combined_by",
+    "scored_in", "combined_by", "tied",
 )  # fmt: skip
 _OF_DRAWS = ("draws", "draw_values", "epoch_sd", "score_sd")
 
@@ -98,15 +99,20 @@ def require_fit(db: duckdb.DuckDBPyConnection, study: Study) -> None:
 
 
 def pooled(
-    db: duckdb.DuckDBPyConnection, study: Study, picks: pl.DataFrame
+    db: duckdb.DuckDBPyConnection, study: Study, picks: pl.DataFrame, each_config: pl.DataFrame
 ) -> tuple[pl.DataFrame, list[Unscored]]:
-    """`picks` has a row for each seed, and for each config too where the policy combines those."""
+    """`picks` has a row for each seed, and for each config too where the policy combines those.
+
+    `each_config` has those of the configs that are `tied` in it.
+    """
     pooler = _Pooler(db, study)
     policies = {policy.label: policy for policy in study.request.policies if any(policy.pooling)}
     is_pooled = pl.col("policy").is_in(list(policies))
     rows = picks.filter(is_pooled).with_columns(note="method").to_dicts()
-    for row in rows:
+    own = {(row["policy"], row["run_id"]): row for row in each_config.to_dicts()}
+    for row in (*rows, *own.values()):
         row["combined_by"] = policies[row["policy"]].file.method
+        row["choices"] = [own[row["policy"], one] for one in row["tied"] or ()] if not row["draws"] else []
     if not study.request.each_config:
         rows = pooler.over("config", rows, policies)
     made = pl.DataFrame(pooler.over("seed", rows, policies), schema=picks.schema)
@@ -150,13 +156,15 @@ class _Pooler:
             pool.fault = min(faults, key=lambda fault: WORST_FIRST.index(fault[0]))
         elif pool.size > count:
             pool.fault = "no_data", f"the language has only {counted(count, 'seed')}"
-        elif (subsets := math.comb(count, pool.size)) > MAX_SUBSETS:
-            why = f"{count} seeds have {subsets:,} subsets of {pool.size}, and the limit is {MAX_SUBSETS}"
-            pool.fault = "no_data", why
         elif pool.way == "soup":
             self._walk(pool)
         else:
-            pool.subsets = list(combinations(pool.rows, pool.size))
+            subsets = (some for rows in _settled(pool) for some in combinations(rows, pool.size))
+            pool.subsets = list(islice(subsets, MAX_SUBSETS + 1))
+            if not pool.subsets:
+                pool.fault = "no_data", "its seeds have other configs to choose from. Add tune=dev"
+            elif len(pool.subsets) > MAX_SUBSETS:
+                pool.subsets, pool.fault = [], ("no_data", f"it is a mean over more than {MAX_SUBSETS} sets")
         for first, *others in pool.subsets:
             alone = not others and (len(first["members"]) == 1 or first["combined_by"] == pool.method)
             picks = map(self._members, [first, *others])
@@ -168,11 +176,8 @@ class _Pooler:
         name, status = pool.name(row), row["status"]
         if not (row["finished"] or self._study.request.include_unfinished):
             return "no_data", f"{name} is unfinished"
-        if status in _SCORED and row["members"] is None:
-            return "no_data", (
-                f"{name} has a mean over configs or draws, and no one model. Add order=name, tune=dev or "
-                "config=NAME"
-            )
+        if status in _SCORED and row["members"] is None and not row["choices"]:
+            return "no_data", f"{name} has a mean over draws, and no one model. For a pruner, add order=name"
         # A pick without a finite score of its own is still a pick, and a soup passes over a run with none.
         if status in _SCORED or (status == "no_data" and (row["members"] or pool.way == "soup")):
             return None
@@ -229,7 +234,7 @@ class _Pooler:
             # So that an unfinished member leaves a gap beside the finished ones.
             "finished": all(finished) if study.request.include_unfinished else any(finished),
             "uses_dev": pool.way == "soup" or any(known("uses_dev")),
-            "note": "; ".join([*sorted(set(known("note"))), _note(pool)]),
+            "note": "; ".join([*sorted(set(known("note"))), *[_note(pool)] * bool(pool.subsets)]) or None,
         }
         made |= {"tune": pool.way} if pool.axis == "config" else {"seed": None, "seeds": known("seed")}
         if pool.subsets and not pool.undecided:
@@ -277,6 +282,18 @@ class _Pooler:
             "status": "exhausted" if exhausted else "ok",
             "reason": exhausted and exhausted["reason"],
         }
+
+
+def _settled(pool: _Pool) -> Iterable[Sequence[Row]]:
+    """The rows, for each way to settle the configs that tie. Most rules give all seeds the same config."""
+    if not any(row["choices"] for row in pool.rows):
+        return [pool.rows]
+    choices = [row["choices"] or [row] for row in pool.rows]
+    if Trait.ONE_SEARCH in pool.policy.tuning.rule.file.traits:
+        return product(*choices)
+    choices = [sorted(own, key=lambda row: row["config"]) for own in choices]
+    is_alike = len({tuple(row["config"] for row in own) for own in choices}) == 1
+    return zip(*choices, strict=True) if is_alike else []
 
 
 def _note(pool: _Pool) -> str:

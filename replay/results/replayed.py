@@ -31,6 +31,7 @@ class Replayed:
       last_epoch   where the recording ends, for a censored or exhausted pick
       needs_epoch  how far a censored or exhausted pick needs the run trained, where that is known
       weights      one for each of several members, whose scores are stored under `digest`; else null
+      tied         the run_id of each config that the row is a mean over
       method       what the policy says of its method: `note` without the words on a schedule
     and, for a policy that combines runs,
       seeds        those that took part, where the pick has no `seed`

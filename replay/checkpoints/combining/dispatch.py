@@ -29,7 +29,7 @@ class Dispatcher(ExitStack):
         self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="replay-"))
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[RunKey, Done]]:
-        total, runs = sum(job.models for job in jobs), len({job.key for job in jobs})
+        total, runs = sum(job.models for job in jobs), len({key for job in jobs for key in job.names})
         splits = " and ".join(sorted({split for job in jobs for split in job.metrics}))
         log.info(
             "Scoring %s of %s on %s. Each score is stored, so this is done once.",

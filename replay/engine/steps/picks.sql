@@ -95,6 +95,7 @@ SELECT task, language, seed, policy, draw,
        tune, reads_dev AND (reads_dev_of = [] OR list_contains(reads_dev_of, language))
            OR coalesce((takes_end OR cut_short IS NOT NULL) AND ended_by = 'dev rule', false) AS uses_dev,
        CASE WHEN epoch IS NOT NULL THEN [epoch] END AS members, NULL::DOUBLE[] AS weights, NULL::VARCHAR AS digest,
+       NULL::BIGINT[] AS tied,
        run_id::BIGINT AS run_id, coalesce(ends_at, CASE WHEN unfired THEN greatest(last_dev_epoch, epoch) END) AS last_epoch,
        CASE WHEN ends_at IS NOT NULL THEN wanted WHEN unfired THEN needs_epoch END AS needs_epoch,
        CASE WHEN wanted IS NOT NULL THEN note END AS note,

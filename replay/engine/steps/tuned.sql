@@ -78,6 +78,7 @@ searches AS (
            any_value(upper_bound) AS upper_bound, max(note) AS note,
            any_value(tune) AS tune, bool_or(uses_dev) AS uses_dev, max(schedule) AS schedule,
            CASE WHEN count(*) = 1 AND bool_and(chosen OR unknown) THEN any_value(run_id) END AS winner,
+           CASE WHEN count(*) > 1 AND bool_and(chosen) THEN list(run_id ORDER BY run_id) END AS tied,
            CASE WHEN bool_and(chosen AND asked_epoch IS NOT NULL) THEN sum(chance * asked_epoch) END AS asked_epoch,
            CASE WHEN bool_and(chosen AND dev IS NOT NULL) THEN sum(chance * dev) END AS dev,
            CASE WHEN bool_and(chosen AND test IS NOT NULL AND NOT outrun) THEN sum(chance * test) END AS test,
@@ -95,7 +96,7 @@ SELECT winners.* REPLACE (
            searches.tune AS tune, searches.uses_dev AS uses_dev, searches.schedule AS schedule,
            searches.asked_epoch AS asked_epoch, searches.dev AS dev, searches.test AS test,
            worst.status AS status, worst.reason AS reason, searches.finished AS finished, searches.trained AS trained,
-           searches.last_epoch AS last_epoch, searches.needs_epoch AS needs_epoch)
+           searches.last_epoch AS last_epoch, searches.needs_epoch AS needs_epoch, searches.tied AS tied)
 FROM searches
 LEFT JOIN entries winners ON winners.position = searches.position AND winners.run_id = winner
                          AND winners.draw IS NOT DISTINCT FROM searches.draw

@@ -14,6 +14,8 @@ from ...policies.specs import Policy
 from .. import evidence
 from ..replayed import Replayed
 
+_POOLED = {"vote": "votes over", "average": "averages the weights of", "soup": "makes a greedy soup of"}
+
 
 def policy_name(policy: Policy) -> str:
     """Such as DevSet or Patience (5). A policy without a title goes by its file's name."""
@@ -81,6 +83,13 @@ def method(
 
 
 def deed(policy: Policy, unit: str) -> str:
+    configs, seeds, runs = policy.pooling
+    steps = [f"{_POOLED[configs]} the configs"] if configs else []
+    steps += [f"{_POOLED[seeds]} {counted(runs, 'seed') if runs else 'the seeds'}"] if seeds else []
+    return ", then ".join([_in_one_run(policy, unit), *steps])
+
+
+def _in_one_run(policy: Policy, unit: str) -> str:
     file = policy.file
     if caption := _worded(policy, "caption", unit=unit):
         return caption

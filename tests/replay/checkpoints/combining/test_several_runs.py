@@ -4,7 +4,7 @@ import json
 import shutil
 import tracemalloc
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from statistics import fmean
 
@@ -122,6 +122,28 @@ def test_seeds_are_averaged_only_where_all_are_there_and_began_alike(root):
         run.record(3, dev={"accuracy": 0.5}, test={"accuracy": 0.5}, weights=last[0])
         raise KeyboardInterrupt
     assert [one(root, policies[0])[name] for name in ("test", "reason")] == [None, "seed 4 is unfinished"]
+
+
+def test_seeds_whose_config_is_not_settled_get_the_mean_over_the_choices(cli, root, tmp_path):
+    draws = {"a": (1, 2), "b": (5, 6)}
+    for config, own in draws.items():
+        for seed, draw in enumerate(own, 1):
+            with Recorder("t", "de", seed=seed, config=config, warehouse=root) as run:
+                weights = weights_of(draw, 1)
+                run.record(1, dev={"accuracy": 0.5}, test=evaluate(weights, "test"), weights=weights)
+
+    def on_test(weights, split, _):
+        return evaluate(weights, split) if split == "test" else {"accuracy": 0.5, "loss": weights["w"].sum()}
+
+    def expected(pairs):
+        means = (mean([weights_of(draw, 1) for draw in pair]) for pair in pairs)
+        return pytest.approx(fmean(evaluate(weights, "test")["accuracy"] for weights in means), rel=1e-4)
+
+    picks = replay.score(on_test, "devset:seeds=average", "last:seeds=average", warehouse=root)
+    assert picks["tune", "test"].rows() == [
+        ("dev", expected(product((1, 5), (2, 6)))), ("none", expected(draws.values())),
+    ]  # fmt: skip
+    assert "order=name" in cli("checkout", "devset:seeds=average", "-o", tmp_path / "model").err
 
 
 @pytest.mark.parametrize("in_files", [False, True])
