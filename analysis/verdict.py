@@ -144,7 +144,9 @@ def _verdict(contest: Contest) -> tuple[str, list[str]]:
         more = f" and {unranked.height - 1:,} more" * (unranked.height > 1)
         paragraphs.append(f"That leaves out {unranked['policy'][0]}{more}: {unranked['cause'][0]}.")
     if why := next((lead.untested for lead in leads if lead.untested), None):
-        paragraphs.append(f"How surely cannot be said: {why}. `--by language` shows each difference.")
+        paragraphs.append(
+            f"How surely cannot be said: {why}. For each language by itself, add --by language to compare."
+        )
     elif contest.comparisons > 1:
         paragraphs.append(
             f"The best of {len(contest.ranked)} is flattered, so these intervals and p allow for "

@@ -52,7 +52,8 @@ def compare(
     With no policies, each task gets a few that it can answer at once, with a dev set and without.
     Where a difference would mislead, it is empty and `note` says why. `remaining_runs` compares on the runs
     that are left where some lack a score, and `same_scale` says that scores above and below 1 are alike.
-    Unfinished runs count only with `include_unfinished`.
+    Unfinished runs count only with `include_unfinished`. `exclude_language` and `exclude_dev_languages` leave
+    languages out of the means; policies still learn from them.
     The other arguments are those of `pick`.
     """
     from .results import comparisons

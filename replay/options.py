@@ -29,6 +29,8 @@ class RequestOptions(RunOptions, total=False):
 
 
 class ComparingOptions(RequestOptions, total=False):
+    exclude_language: Names
+    exclude_dev_languages: bool
     remaining_runs: bool
     same_scale: bool
 

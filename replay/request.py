@@ -30,6 +30,8 @@ class Request:
     same_scale: bool = False  # scores above and below 1 are not percentages and fractions
     metric_for: Mapping[str, str] = field(default_factory=dict)  # language -> what stands in for `metric`
     languages: tuple[str, ...] = ()  # those that get picks; none stands for all. Policies see the others too.
+    excluded: tuple[str, ...] = ()  # each study turns these two into its own `languages`
+    excludes_dev_languages: bool = False
     each_config: bool = False  # stop before a config is chosen
     # The combined models that could not be scored just now: run, digest, status and reason.
     unscorable: tuple[tuple[RunKey, str, str, str], ...] = ()
@@ -71,6 +73,8 @@ class Request:
             same_scale=options.get("same_scale", False),
             metric_for=_by_language(options.get("metric_for") or {}),
             languages=listed(options.get("language")),
+            excluded=listed(options.get("exclude_language")),
+            excludes_dev_languages=options.get("exclude_dev_languages", False),
             each_config=each_config,
         )
 

@@ -1,6 +1,6 @@
 """Frames and tables of scores as text, for people and for programs."""
 
-from .formats import aligned, render, visible
+from .formats import aligned, render, visible, width
 from .numbers import MAX_PLACES, is_share
 from .score_formats import render_scores
 from .scores import Column, Language, ScoreTable
@@ -15,4 +15,5 @@ __all__ = [
     "render",
     "render_scores",
     "visible",
+    "width",
 ]

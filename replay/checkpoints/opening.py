@@ -47,6 +47,6 @@ def opened(
 
     # Scoring may take hours, and an open database would keep writers out.
     with nullcontext(dispatcher) if dispatcher else Dispatcher(None) as scorer:
-        request = replace(request, unscorable=first_use.score(found, scorer))
+        unscorable = first_use.score(found, scorer)
     with reading(request.warehouse) as db:
-        yield db, [replace(study, request=request) for study in found]
+        yield db, [replace(study, request=replace(study.request, unscorable=unscorable)) for study in found]

@@ -49,7 +49,10 @@ class Choice:
         epochs, unit, whose = self.combination.epochs, self.pick["unit"], str(self.key)
         what = f"{unit} {epochs[0]}"
         if self.is_combined:
-            span = f"{unit}s {min(epochs)} to {max(epochs)}"
+            *earlier, last = sorted(set(epochs))
+            span = f"{unit}s {', '.join(map(str, earlier))} and {last}" if earlier else f"{unit} {last}"
+            if len(earlier) > 4:
+                span = f"between {unit}s {earlier[0]} and {last}"
             what = f"the {self.combination.method} of {len(epochs)} checkpoints ({span})"
         if (runs := len(set(self.combination.runs))) > 1:
             whose = f"{runs} runs of {self.key.task}/{self.key.language}"

@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from .narrowing import fits, narrowed
+
 _MOST_POLICIES_SIDE_BY_SIDE = 4
 
 _PICKS = (
@@ -13,8 +15,8 @@ _PICKS = (
 )  # fmt: skip
 _BY_TASK = (
     "task", "policy", "runs", "dev", "test", "draw_sd", "baseline_score", "delta", "ci_low", "ci_high",
-    "p_value", "max_delta", "better", "equal", "worse", "regret", "epochs", "left_out", "exhausted",
-    "withheld",
+    "p_uncorrected", "p_value", "max_delta", "better", "equal", "worse", "regret", "epochs", "left_out",
+    "exhausted", "withheld",
 )  # fmt: skip
 _BY_LANGUAGE = (
     "task", "language", "policy", "runs", "dev", "test", "seed_sd", "draw_sd", "epoch", "baseline_score",
@@ -35,7 +37,7 @@ def picks(frame: pl.DataFrame) -> pl.DataFrame:
     return _tidied(_whole_if_possible(frame, "asked_epoch"), _PICKS)
 
 
-def comparison(frame: pl.DataFrame) -> pl.DataFrame:
+def comparison(frame: pl.DataFrame, narrow: bool = False) -> pl.DataFrame:
     """For a table by task or by language."""
     is_compared = pl.col("policy") != pl.col("baseline")
     # Over fewer runs, `delta` is not the difference from the score in the baseline's own row.
@@ -48,11 +50,19 @@ def comparison(frame: pl.DataFrame) -> pl.DataFrame:
         *(pl.when(is_compared).then(name) for name in _AGAINST_BASELINE if name in frame.columns),
     )
     if "language" not in frame.columns:
-        return _tidied(_whole_if_possible(frame, "epochs"), _BY_TASK)
+        return _tidied(_whole_if_possible(with_own_p(frame), "epochs"), _BY_TASK)
     frame = frame.with_columns(pl.col("epoch").round(2))
     if 0 < frame["policy"].n_unique() <= _MOST_POLICIES_SIDE_BY_SIDE:
-        return _side_by_side(frame)
+        beside = _side_by_side(frame)
+        if not narrow or fits(narrowed(beside)[0]):
+            return beside
     return _tidied(_whole_if_possible(frame, "epoch"), _BY_LANGUAGE)
+
+
+def with_own_p(frame: pl.DataFrame) -> pl.DataFrame:
+    """An interval goes with the uncorrected p. That is emptied only where the correction changes none."""
+    differs = (pl.col("p_uncorrected") != pl.col("p_value")).any()
+    return frame.with_columns(pl.when(differs).then("p_uncorrected"))
 
 
 def _whole_if_possible(frame: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -43,6 +43,13 @@ _FLAGS = {
         list[str] | None,
         typer.Option(help="Only this language; policies still learn from all. May be repeated."),
     ],
+    "exclude_language": Annotated[
+        list[str] | None,
+        typer.Option(help="Leave this language out; policies still learn from it. May be repeated."),
+    ],
+    "exclude_dev_languages": Annotated[
+        bool, typer.Option("--exclude-dev-languages", help="Leave out each task's development languages.")
+    ],
     "metric": Annotated[
         str | None, typer.Option(help="The metric to report. Default: accuracy, or the only one.")
     ],

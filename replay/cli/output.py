@@ -22,6 +22,15 @@ def print_table(frame: "pl.DataFrame", format: str = "table", *, decimals: int |
     print_text(tables.render(frame, str(format), decimals))
 
 
+def print_for_reading(frame: "pl.DataFrame", format: str, wide: bool) -> None:
+    from .narrowing import narrowed
+
+    frame, said = narrowed(frame) if format == "table" and not wide else (frame, "")
+    print_table(frame, format)
+    if said:
+        print(said, file=sys.stderr)
+
+
 def print_answers(answers: Sequence["verdict.Answer"], wide: bool = False) -> None:
     """For each task a table, and the verdict under it."""
     from ..own import tables
@@ -29,14 +38,23 @@ def print_answers(answers: Sequence["verdict.Answer"], wide: bool = False) -> No
 
     screens = []
     for answer in answers:
-        columns = [list(map(tables.visible, column)) for column in answer.columns]
-        table = tables.aligned(columns, [column[0] not in ("policy", "dev set") for column in columns])
-        if wide:
-            table = tables.render(display.comparison(answer.summary), "table")
+        table = (
+            tables.render(display.comparison(answer.summary), "table") if wide else _fitted(answer.columns)
+        )
         texts = (f"{answer.task}: {answer.subject}", answer.headline, *answer.paragraphs)
         title, *words = (_wrapped(tables.visible(text)) for text in texts)
         screens.append(f"{title}{table}\n{''.join(words)}")
     print_text("\n".join(screens))
+
+
+def _fitted(columns: list[list[str]]) -> str:
+    """Long names of policies push out the last columns, but never a score or a difference."""
+    from ..own import tables
+
+    columns = [list(map(tables.visible, column)) for column in columns]
+    table = tables.aligned(columns, [column[0] not in ("policy", "dev set") for column in columns])
+    fits = len(table.splitlines()[1]) <= WIDTH  # The rule under the headings has the table's width.
+    return table if fits or columns[-1][0] in ("score", "delta") else _fitted(columns[:-1])
 
 
 def _wrapped(text: str) -> str:

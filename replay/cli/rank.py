@@ -9,9 +9,10 @@ from ..request import Request
 from .options import (
     Format,
     TableFormat,
+    Wide,
     with_flags,
 )
-from .output import print_table
+from .output import print_for_reading, print_table
 from .replaying import Policies
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ Systems = Annotated[
 @with_flags(task=Systems)
 def rank(
     policies: Policies,
+    wide: Wide = False,
     format: Format = TableFormat.table,
     **options: Unpack[ComparingOptions],
 ) -> None:
@@ -42,13 +44,17 @@ def rank(
     from ..results import rankings
 
     table = rankings.rank(Request.parse(policies, **options))
-    print_table(table if format in (TableFormat.csv, TableFormat.json) else _for_reading(table), format)
+    if format in (TableFormat.csv, TableFormat.json):
+        return print_table(table, format)
+    print_for_reading(_for_reading(table), format, wide)
 
 
 def _for_reading(table: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
-    shown = table.select(
+    from .display import with_own_p
+
+    shown = with_own_p(table).select(
         pl.when("upper_bound").then(pl.col("policy") + " (upper bound)").otherwise("policy"),
         "task",
         "rank",
@@ -56,6 +62,7 @@ def _for_reading(table: "pl.DataFrame") -> "pl.DataFrame":
         pl.when(pl.col("task") != pl.col("baseline")).then("delta"),
         "ci_low",
         "ci_high",
+        "p_uncorrected",
         "p_value",
         "withheld",
     )

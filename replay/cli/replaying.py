@@ -11,7 +11,7 @@ from .. import api
 from ..options import ComparingOptions, RequestOptions
 from ..request import Request
 from .options import Format, TableFormat, Warehouse, Wide, with_flags
-from .output import print_answers, print_table, print_text
+from .output import print_answers, print_for_reading, print_table, print_text
 
 commands = typer.Typer()
 
@@ -41,6 +41,7 @@ def pick(
     each_config: Annotated[
         bool, typer.Option("--each-config", help="Show the pick in every config, and choose none.")
     ] = False,
+    wide: Wide = False,
     show_sql: ShowSql = False,
     format: Format = TableFormat.table,
     **options: Unpack[RequestOptions],
@@ -64,7 +65,9 @@ def pick(
     table = picks.pick(request)
     from . import display
 
-    print_table(table if format in _FOR_PROGRAMS else display.picks(table), format)
+    if format in _FOR_PROGRAMS:
+        return print_table(table, format)
+    print_for_reading(display.picks(table), format, wide)
 
 
 @commands.command()
@@ -108,7 +111,9 @@ def compare(
 
         return print_answers(verdicts.compare(request), wide)
     table = comparisons.compare(request, by)
-    print_table(table if format in _FOR_PROGRAMS else display.comparison(table), format)
+    if format in _FOR_PROGRAMS:
+        return print_table(table, format)
+    print_for_reading(display.comparison(table, format is TableFormat.table and not wide), format, wide)
 
 
 @commands.command()

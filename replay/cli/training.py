@@ -13,7 +13,7 @@ from warehouse.keys import RunKey
 from warehouse.storage.layout import locate
 
 from . import options
-from .output import print_table
+from .output import print_answers, print_table
 
 if TYPE_CHECKING:
     from ..own import coordinator, plan
@@ -41,12 +41,12 @@ def demo(
     Example:
       replay demo -w replay-demo
     """
-    from .. import compare, report
+    from .. import report
     from ..checkpoints.combining.dispatch import Dispatcher
     from ..checkpoints.opening import opened
     from ..own import demo, plan, spec
     from ..request import Request
-    from . import display
+    from ..results import verdicts
 
     root = locate(warehouse)
     folder = root / "demo-data"
@@ -60,8 +60,7 @@ def demo(
     asked = Request.parse(policies, warehouse=root, task=task_spec.name)
     with Dispatcher(None, workers) as dispatcher, opened(asked, dispatcher=dispatcher):
         pass
-    table = compare(*policies, warehouse=root, task=task_spec.name)
-    print_table(display.comparison(table), options.TableFormat.table)
+    print_answers(verdicts.compare(asked))
     # The report would say again what the comparison has just said.
     logging.getLogger("replay.results.notices").setLevel(logging.WARNING)
     page = report(*policies, output=output or root / "report.html", warehouse=root, task=task_spec.name)

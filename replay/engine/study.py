@@ -179,9 +179,10 @@ def studies(db: duckdb.DuckDBPyConnection, request: Request, every: bool = False
     records = [require_task(db, task) for task in request.tasks] or list(read_tasks(db).values())
     if not records:
         raise ReplayError("The warehouse has no tasks yet. Add runs with `replay import` or `replay sweep`.")
-    languages = _languages(db, records) if request.metric_for or request.languages else {}
+    named = (*request.languages, *request.excluded)
+    languages = _languages(db, records) if request.metric_for or named else {}
     known = sorted(set().union(*languages.values()))
-    if unknown := [language for language in request.languages if language not in known]:
+    if unknown := [language for language in named if language not in known]:
         whose = f"{records[0].task} has" if len(records) == 1 else "The tasks have"
         raise ReplayError(f"{whose} no language {unknown[0]!r}. The languages are: {some(known, 20)}.")
     if unknown := [language for language in request.metric_for if language not in known]:
@@ -266,6 +267,8 @@ def _study(
     db: duckdb.DuckDBPyConnection, record: TaskRecord, request: Request, languages: list[str]
 ) -> Study:
     task, recorded = record.task, _Recorded(db, record.task)
+    if request.excluded or request.excludes_dev_languages:
+        request = replace(request, languages=_not_excluded(db, record, request))
     directions = dict(
         db.execute(f"SELECT metric, higher_is_better FROM metrics WHERE task = {literal(task)}").fetchall()
     )
@@ -300,12 +303,24 @@ def _study(
     return study.with_scorings(scorings) if scorings else study
 
 
+def _by_phase(db: duckdb.DuckDBPyConnection, task: str) -> dict[str, list[str]]:
+    query = f"SELECT phase, list(DISTINCT language) FROM run_index WHERE task = {literal(task)} GROUP BY 1"
+    return dict(db.execute(query).fetchall())
+
+
+def _not_excluded(db: duckdb.DuckDBPyConnection, record: TaskRecord, request: Request) -> tuple[str, ...]:
+    languages = _by_phase(db, record.task)
+    kept = set(request.languages or languages.get("main", [])) - set(request.excluded)
+    if request.excludes_dev_languages:
+        kept -= set(record.dev_languages or languages.get("selection", []))
+    if not kept:
+        raise NotInTask(f"{record.task} has no language but those that are excluded.")
+    return tuple(sorted(kept))
+
+
 def _each_has_a_teacher(db: duckdb.DuckDBPyConnection, record: TaskRecord) -> bool:
     """Whether every language with main runs has a development language other than itself."""
-    query = (
-        f"SELECT phase, list(DISTINCT language) FROM run_index WHERE task = {literal(record.task)} GROUP BY 1"
-    )
-    languages = dict(db.execute(query).fetchall())
+    languages = _by_phase(db, record.task)
     targets = languages.get("main", [])
     development = set(record.dev_languages or languages.get("selection") or targets)
     return len(development) > 1 or (len(development) == 1 and development.isdisjoint(targets))

@@ -27,7 +27,7 @@ def compare(request: Request, by: str) -> pl.DataFrame:
     with opened(request) as (db, found):
         replayed = replay_all(db, found)
         table = pl.concat(summary(one) if by == "task" else by_language(db, one) for one in replayed)
-    notices.announce_comparison(replayed, table)
+    notices.announce_all(request, replayed, summary=table)
     return table
 
 

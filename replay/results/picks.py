@@ -29,8 +29,7 @@ def pick(request: Request, dispatcher: "Dispatcher | None" = None) -> "pl.DataFr
 
     from . import notices
 
-    for one in replayed:
-        notices.announce(one)
+    notices.announce_all(request, replayed, comparing=False)
     return pl.concat(one.picks.select(PICK_COLUMNS) for one in replayed)
 
 

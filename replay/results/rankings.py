@@ -52,8 +52,7 @@ def ranked(request: Request) -> Ranked:
     every = bool(request.tasks)
     with opened(request, every) as (db, found):
         systems = for_each(found, lambda study: evidence.replay_to_compare(db, study), every)
-        for system in systems:
-            notices.announce(system, comparing=True)
+        notices.announce_all(request, systems)
         result = of_systems(db, [system for system in systems if every or system.picks.height])
     for warning in result.warnings:
         log.warning("%s", warning)

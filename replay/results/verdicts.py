@@ -18,7 +18,7 @@ def compare(request: Request) -> list[verdict.Answer]:
     with opened(request) as (db, found):
         replayed = comparisons.replay_all(db, found)
         answers = [answer(db, one) for one in replayed]
-    notices.announce_comparison(replayed, pl.concat(one.summary for one in answers))
+    notices.announce_all(request, replayed, summary=pl.concat(one.summary for one in answers))
     return answers
 
 

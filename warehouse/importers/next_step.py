@@ -31,12 +31,12 @@ def next_command(db: duckdb.DuckDBPyConnection, task: str) -> str | None:
         return None
     if kept := kept_metrics(db).get(task):  # It is the default, and --metric would overrule it.
         has_test = tested & {kept, "accuracy"}
-        words = ["compare", "devset", "last", "oracle"] if has_test else ["pick", "devset"]
+        words = ["compare"] if has_test else ["pick", "devset"]
         return shlex.join(["replay", *words, "--task", task])
     split, metric, _ = min(selectable, key=preference)
     if directions[metric] is None:
         return shlex.join(["replay", "import", "--task", task, "--higher-is-better", metric])
-    words = ["compare", "devset", "last", "oracle"] if metric in tested else ["pick", "devset"]
+    words = ["compare"] if metric in tested else ["pick", "devset"]
     words += ["--task", task]
     if split != "dev":
         words += ["--select-on", f"{split}/{metric}"]

@@ -14,6 +14,7 @@ from warehouse.database.opening import reading
 from warehouse.errors import NoWeights
 from warehouse.keys import KEY, RunKey, by_key
 from warehouse.storage.saved_files import weight_files
+from warehouse.wording import install_advice
 
 from ...engine import combined, executor, picks
 from ...engine.combination import VOTE, Combination
@@ -131,7 +132,7 @@ def _cannot_measure(study: Study, method: str, series: Series, splits: list[str]
         return "unscored", f"a combined model has {has}, and no {series}"
     needs_trainers = method != VOTE or series.metric != "accuracy"
     if needs_trainers and not (find_spec("torch") and find_spec("rapidfuzz")):
-        return "unscored", 'scoring it needs the trainers: pip install "checkpoint-replay[train]"'
+        return "unscored", f"scoring it needs the trainers: {install_advice('train')}"
     return None
 
 

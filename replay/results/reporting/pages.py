@@ -40,8 +40,7 @@ def write_report(request: Request, output: File) -> Path:
     _refuse_too_many(request)
     with opened(request) as (db, found):
         replayed = comparisons.replay_all(db, found)
-        for one in replayed:
-            notices.announce(one, comparing=True)
+        notices.announce_all(request, replayed)
         replayed = [one for one in replayed if one.picks.height]
         if not replayed:
             raise ReplayError(
@@ -103,7 +102,7 @@ def _of_one_task(request: Request, name: str, seed: Seed) -> dict[str, Any]:
         if replayed.picks.is_empty():
             raise ReplayError(f"{replayed.study.task} has no main runs to draw yet.")
         # Curves leave no run out, and take no mean over languages.
-        notices.announce(replayed, comparing=name != "curves")
+        notices.announce_all(request, [replayed], comparing=name != "curves")
         task = Gatherer(db, replayed).for_figure(report.FIGURES[name].needs, seed)
     if name != "curves":
         notices.announce_withheld(task.name, task.comparisons[task.policies[0]].summary)

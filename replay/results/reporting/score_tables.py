@@ -56,8 +56,7 @@ def table(request: Request, by: str, look: Look) -> str:
     every = by == "system" and bool(request.tasks)
     with opened(request, every) as (db, found):
         replayed = for_each(found, lambda study: evidence.replay_to_compare(db, study), every)
-        for one in replayed:
-            notices.announce(one, comparing=True)
+        notices.announce_all(request, replayed)
         replayed = [one for one in replayed if every or one.picks.height]
         if not replayed:
             raise ReplayError("There are no main runs yet. `replay status` shows what is recorded.")

@@ -53,8 +53,8 @@ def test_the_demo_learns_and_ends_with_a_comparison_that_fits_a_terminal(tmp_pat
     result = python("-m", "replay", "demo", "-w", tmp_path)
     assert result.returncode == 0, result.stderr
     *table, last = result.stdout.splitlines()
-    assert [row.split()[1] for row in table[2:]] == ["devset", "devlang", "average:5"]
-    assert max(map(len, table)) <= 120
+    assert [row.split()[0] for row in table[3:6]] == ["devset", "devlang", "average:5"]
+    assert max(map(len, table)) <= 80 and "Without a dev set, the best bet is" in result.stdout
     assert last == f"Report: {tmp_path / 'report.html'}"
     assert (tmp_path / "report.html").is_file()
     first, best = replay.compare("fixed:1", "devset", warehouse=tmp_path)["test"]
@@ -88,7 +88,7 @@ def test_the_plain_install_replays_and_names_the_extra_for_the_rest(tmp_path):
     for arguments in (["demo"], ["sweep", "morph", "--data", "."]):
         result = without(extras, *arguments, cwd=tmp_path)
         assert result.returncode == 1
-        assert 'pip install "checkpoint-replay[train]"' in result.stderr
+        assert 'pip install ".[train]"' in result.stderr
         assert "Traceback" not in result.stderr
 
 

@@ -91,7 +91,7 @@ def _opennmt() -> Iterator[None]:
     if sys.version_info >= ((3, 12) if sys.platform == "darwin" else (3, 13)):
         raise ReplayError(
             "The opennmt model needs Python 3.11 or 3.12, and on macOS 3.11: OpenNMT-py's dependencies have "
-            "no builds for later ones. Install checkpoint-replay[train] there, or choose another model."
+            "no builds for later ones. Install the `train` extra there, or choose another model."
         )
     # OpenNMT tries to import CTranslate2 for a loss that we never use, and that pulls in transformers,
     # which takes seconds. None makes the import fail at once.
