@@ -59,6 +59,9 @@ def status(
         (pl.col("bytes").sum() / 1e6).alias("megabytes"),
         pl.col("config").n_unique().alias("configs"),
     )
+    if table_format == options.TableFormat.table:
+        usual = {name: 0 for name in STATUSES if name != "complete"} | {"configs": 1}
+        summary = summary.drop(name for name, value in usual.items() if (summary[name] == value).all())
     print_table(summary, table_format, decimals=1)
     for line in failures:
         print(line, file=sys.stdout if table_format == options.TableFormat.table else sys.stderr)
