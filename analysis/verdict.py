@@ -94,7 +94,7 @@ def answer(task: str, contest: Contest, summary: pl.DataFrame) -> Answer:
         *[counted(contest.runs, "run")] * (contest.runs > languages),
     ]
     columns = _columns(contest, summary)
-    return Answer(task, ", ".join(subject), summary, columns, *_verdict(contest), contest.comparisons)
+    return Answer(task, ", ".join(subject), summary, columns, *words(contest), contest.comparisons)
 
 
 def _columns(contest: Contest, summary: pl.DataFrame) -> list[list[str]]:
@@ -121,7 +121,8 @@ def _columns(contest: Contest, summary: pl.DataFrame) -> list[list[str]]:
     return [[name, *cells] for name in rows[0] if any(cells := [row[name] for row in rows])]
 
 
-def _verdict(contest: Contest) -> tuple[str, list[str]]:
+def words(contest: Contest) -> tuple[str, list[str]]:
+    """The headline, and the paragraphs under it."""
     without = [row for row in contest.ranked if not row["uses_dev"]]
     with_dev = [row for row in contest.ranked if row["uses_dev"]]
     if not contest.ranked:

@@ -8,7 +8,7 @@ from ..own import tables
 from .output import WIDTH
 
 # These go first, and only where one value fills them.
-_LABELS = ("metric", "select_on", "task", "seed", "runs", "status", "language")
+_LABELS = ("metric", "select_on", "task", "seed", "runs", "language", "status")
 _SPARE = (
     "reason", "checkpoint", "asked_(epoch|step)", "regret", "gained|lost", "(epoch|step)_sd",
     "draws", "stopped_at", "mcnemar_p.*", "members", "(score|seed|draw)_sd",

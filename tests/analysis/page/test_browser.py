@@ -183,7 +183,8 @@ def test_a_task_without_test_scores_is_labelled(page):
 
 def test_a_thinned_report_says_so(browser, study, tmp_path, monkeypatch):
     monkeypatch.setattr(results, "MAX_CURVES", 4)
-    with opened(browser, replay.report(output=tmp_path / "thin.html", warehouse=study, task=TASK)) as page:
+    path = replay.report("devset", "devlang", output=tmp_path / "thin.html", warehouse=study, task=TASK)
+    with opened(browser, path) as page:
         settle(page)
         assert "Curves are kept for 4 of 16 runs" in page.inner_text("#thinned")
         assert len(rows(page, "languages")) == len(LANGUAGES)

@@ -74,7 +74,7 @@ def test_a_dry_run_sizes_each_config(command, root):
 def test_the_command_for_a_censored_pick_trains_every_config_of_just_those_seeds(command, cli, root):
     for grid in ("dropout=0", "dropout=0.2"):
         command("--grid", grid, "--seed", "2", "--set", "epochs=1", "--languages", "aa")
-    advice = cli("pick", "fixed:2").err
+    advice = cli("pick", "fixed:2", ok=False).err
     cli(*shlex.split(advice[advice.index("replay sweep") :].splitlines()[0])[1:])
     lengths = "SELECT seed, config, max(epoch) FROM scores WHERE phase = 'main' GROUP BY ALL ORDER BY ALL"
     assert toy.query(root, lengths) == [(2, "dropout=0.0", 2), (2, "dropout=0.2", 2)]

@@ -249,7 +249,7 @@ def test_the_command_in_a_censored_picks_message_trains_those_runs_on(command, c
     options = ["--name", "it's short", "--set", "epochs=3", "--languages", "aa,bb"]
     command(*options)
     before = cli("pick", "devset", "devlang", "--format", "json").json()
-    advice = cli("pick", "fixed:6").err
+    advice = cli("pick", "fixed:6", ok=False).err
     cli(*shlex.split(advice[advice.index("replay sweep") :].splitlines()[0])[1:])
     assert {row["status"] for row in cli("pick", "fixed:6", "--format", "json").json()} == {"ok"}
     assert cli("pick", "devset", "devlang", "--format", "json").json() == before

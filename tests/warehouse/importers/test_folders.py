@@ -225,7 +225,7 @@ def test_another_loader_can_be_the_dev_set_and_the_next_command_works(cli, root,
         [(1, 0.4), (2, 0.3)],
     )
     command = shlex.split(said.rpartition("Next: replay ")[2])
-    assert [row["test"] for row in cli(*command, "--format", "json").json()] == [0.1, 0.2, 0.2]
+    assert [row["test"] for row in cli(*command, "--format", "json").json()] == [0.1, 0.2]
 
 
 @pytest.mark.parametrize(

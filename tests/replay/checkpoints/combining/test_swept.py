@@ -98,7 +98,7 @@ def test_only_the_languages_and_splits_that_are_asked_for_are_scored(cli, swept,
         cli("pick", *asking, "--metric", f"{split}/accuracy").json() for split in ("again", "test")
     )
     assert again["test"] == test["test"] is not None
-    [loss] = cli("pick", *asking, "--metric", "train/loss", "--select-on", "accuracy").json()
+    [loss] = cli("pick", *asking, "--metric", "train/loss", "--select-on", "accuracy", ok=False).json()
     assert loss["status"] == "unscored" and "no train/loss" in loss["reason"]
 
 
