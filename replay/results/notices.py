@@ -141,9 +141,9 @@ def _lacking_scores(replayed: Replayed, gaps: Sequence[str]) -> Iterator[_Notice
         ]
         if (short := rows.filter(pl.col("policy").is_in(to_the_end))).height:
             meaning += f" For {_some(short['policy'])}, of=run takes each run's own end, whatever chose it."
-        yield _Notice(
-            WARNING, f"censored: {_whose(rows)}. {meaning} {how_to_extend(replayed, rows)}", "censored"
-        )
+        # A command that trains the runs on is each task's own, and must not be merged away.
+        cause = "" if study.record.command else "censored"
+        yield _Notice(WARNING, f"censored: {_whose(rows)}. {meaning} {how_to_extend(replayed, rows)}", cause)
 
 
 def _notes(rows: pl.DataFrame) -> Iterator[_Notice]:

@@ -51,7 +51,7 @@ def test_a_row_on_fewer_runs_shows_what_its_difference_is_from(root, cli):
     at = header.index("baseline_score")
     assert (own[at - 1 : at + 1], other[at - 1 : at + 2]) == (["0.5500", ""], ["0.3000", "0.2000", "0.1000"])
     assert "for fixed:2, on 1 of 2 runs" in result.err
-    by_language = cli("compare", "fixed:1", "fixed:2", "--remaining-runs", "--by", "language").out
+    by_language = cli("compare", "fixed:1", "fixed:2", "--remaining-runs", "--by", "language", "--wide").out
     assert "fixed:1 has 0.2 on the runs of fixed:2" in by_language
     whole = cli("compare", "fixed:1", "oracle", "--remaining-runs")
     assert "baseline_score" not in whole.out and "of 2 runs" not in whole.err
@@ -71,9 +71,9 @@ def test_last_says_when_the_dev_set_ended_the_runs(root, cli, extend):
 
 def test_a_policy_that_scores_nothing_still_has_its_row(root, cli):
     add_task(root, [two_epochs("a", 0.2, 0.3)])
-    rows = cli("compare", "fixed:9", "devset", "--format", "json").json()
+    rows = cli("compare", "fixed:9", "devset", "--format", "json", ok=False).json()
     assert [(row["runs"], row["test"], row["delta"]) for row in rows] == [(0, None, None), (1, 0.2, None)]
-    assert "no score" in cli("compare", "fixed:9", "devset", "--by", "language").out
+    assert "no score" in cli("compare", "fixed:9", "devset", "--by", "language", ok=False).out
 
 
 def test_epochs_are_those_trained_and_not_those_picked(root):

@@ -103,5 +103,5 @@ def test_logs_imported_from_python_can_be_replayed(root, tmp_path):
 
 def test_epoch_one_is_not_printed_as_a_score(root, cli):
     add_task(root, [Run("a", [0.9, 0.1], [0.5, 0.5])])
-    assert cli("pick", "fixed:1").out.splitlines()[2].split()[4:8] == ["1", "1", "1", "0.9000"]
+    assert cli("pick", "fixed:1", "--wide").out.splitlines()[2].split()[4:8] == ["1", "1", "1", "0.9000"]
     assert "1.0000" not in cli("compare", "fixed:1").out

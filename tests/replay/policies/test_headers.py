@@ -56,7 +56,7 @@ def test_the_manuals_example_works_in_every_command(example, cli, root, tmp_path
     assert "first-above: The first epoch whose" in cli("policies").out
     assert cli("policies", "first-above").out == example["replay/policies/first-above.sql"]
     for command in ("pick", "compare", "rank"):
-        assert "0.475" in cli(command, "devset", new).out
+        assert "0.475" in cli(command, "devset", new, "--wide").out
     assert "score >= 1 * 0.5e0" in cli("pick", new, "--show-sql").out
     table = " ".join(cli("table", "devset", new, *ours).out.split())
     assert "47.5" in table and "First above (0.5) takes the first epoch whose dev score reaches 0.5." in table

@@ -142,7 +142,7 @@ def test_where_a_window_ends_and_why_it_has_no_score(cli, own):
         "vote:2",
         "soup",
     ]
-    rows = cli("pick", *policies, "--language", "a", "--format", "json").json()
+    rows = cli("pick", *policies, "--language", "a", "--format", "json", ok=False).json()
     window, devlang, single, too_long, censored, voted, soup = rows
     assert window["members"] == list(range(devlang["epoch"] - 2, devlang["epoch"] + 1))
     assert (window["asked_epoch"], window["stopped_at"]) == (devlang["asked_epoch"], devlang["epoch"])
