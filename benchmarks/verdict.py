@@ -26,10 +26,10 @@ def _study(scores: np.ndarray) -> tuple[bool, bool]:
     policy, language = np.indices(scores.shape).reshape(2, -1)
     nothing = pl.lit(None, pl.String)
     picks = pl.DataFrame(
-        {"policy": policy.astype(str), "language": language, "value": scores.ravel(), "uses_dev": policy < WITH_DEV}
+        {"policy": policy.astype(str), "language": language, "value": scores.ravel()}
     ).with_columns(
         seed=0, trained=1, upper_bound=False, own_work=False, gap=nothing, scale=nothing,
-        members=pl.lit([1]),
+        members=pl.lit([1]), uses_dev=pl.Series(policy < WITH_DEV),
     )  # fmt: skip
     p_values = []
 

@@ -13,7 +13,6 @@ from . import comparisons, evidence, notices
 from .replayed import Replayed
 from .reporting import captions, series
 
-
 _POOLED = {"vote": "a vote", "average": "the average", "soup": "a greedy soup"}
 
 
