@@ -25,6 +25,7 @@ bench: .venv/with-peers bytecode
 	$(BIN)/python -m benchmarks.morph --data $(DATA)
 	$(BIN)/python -m benchmarks.norm --data $(DATA)
 	$(BIN)/python -m benchmarks.workers --data $(DATA)
+	$(BIN)/python -m benchmarks.recording
 	$(BIN)/python -m benchmarks.averaging --data $(DATA)
 	$(BIN)/python -m benchmarks.policies
 	$(BIN)/python -m benchmarks.importing
