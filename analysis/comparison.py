@@ -4,6 +4,7 @@
 value (the score; null where the run does not count), oracle (the run's best score), trained (epochs),
 draw_values (the score in each draw, for a policy that draws), model (alike where languages share one),
 is_fold (its seed is a fold), seedless (one pick of all seeds, repeated for each),
+perhaps outcomes (text of 0 and 1 for each of the models whose mean it is, with spaces between),
 and those that withholding.py reads.
 """
 
@@ -17,6 +18,8 @@ from . import statistics, withholding
 
 # Means that differ by less than this share of their size differ only by floating-point error.
 _NOISE = 1e-12
+# A log may round accuracy to three decimals.
+_ROUNDING = 5.1e-4
 _MEANS = ("value", "seed_sd", "draw_sd", "epoch", "epochs")
 _DIFFERENCES = (
     "delta", "max_delta", "better", "equal", "worse", "baseline_score", "gained", "lost", "mcnemar_p",
@@ -77,12 +80,12 @@ def summarize(
         "policy", "runs", "languages", "value", "delta", "max_delta", "better", "equal", "worse",
         "ci_low", "ci_high", "p_value", "regret", "epochs", "draw_sd",
         (total - pl.col("runs")).alias("left_out"), "exhausted",
-        "p_uncorrected", pl.lit(policies[0]).alias("baseline"), "baseline_score", "note", "withheld",
+        "p_uncorrected", pl.lit(policies[0]).alias("baseline"), "baseline_score", "over", "note", "withheld",
     )  # fmt: skip
 
 
 def by_language(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
-    """A row per language and policy. `picks` also has `outcomes`: text of 0 and 1 per example, or null."""
+    """A row per language and policy."""
     found, keys = withholding.causes(picks, "policy", ["language"]), ["language", "policy"]
     paired = _paired(picks, policies, higher_is_better)
     everything = picks.group_by("language").agg(total=pl.col("seed").n_unique()).sort("language")
@@ -180,7 +183,7 @@ def by_model(runs: pl.DataFrame, value: pl.Expr) -> np.ndarray:
 
 def corrected(tests: Sequence[statistics.Inference]) -> pl.DataFrame:
     """A row for each of one family of tests, with Holm's `p_value`."""
-    schema = dict.fromkeys(statistics.Inference._fields, pl.Float64) | {"note": pl.String}
+    schema = dict.fromkeys(statistics.Inference._fields, pl.Float64) | {"note": pl.String, "over": pl.String}
     p_values = statistics.holm([test.p_uncorrected for test in tests])
     return pl.DataFrame(tests, schema=schema, orient="row").with_columns(
         p_value=pl.Series(p_values, dtype=pl.Float64)
@@ -190,15 +193,44 @@ def corrected(tests: Sequence[statistics.Inference]) -> pl.DataFrame:
 def _against_baseline(
     row: dict[str, Any], paired: pl.DataFrame, shared_model: bool, confidence: float
 ) -> statistics.Inference:
-    if not shared_model:
-        return statistics.over_languages(row["differences"] or [], row["models"], confidence)
+    """Over languages, or where they are too few or share a model, over what else was replicated."""
+    if shared_model:
+        return _over_seeds(row, paired.filter(pl.col("policy") == row["policy"]), confidence)
+    usual = statistics.over_languages(row["differences"] or [], row["models"], confidence)
+    if not 0 < row["languages"] < statistics.MIN_LANGUAGES:
+        return usual
     runs = paired.filter(pl.col("policy") == row["policy"])
+    if (by_seed := _over_seeds(row, runs, confidence)).over or by_seed == statistics.OVER_FOLDS:
+        return by_seed
+    if by_example := _over_examples(runs, confidence):
+        return by_example
+    ways = "" if by_seed == statistics.SEEDS_COMBINED else f"{statistics.MIN_MODELS} seeds that differ, or "
+    return usual._replace(note=f"{usual.note}, nor are there {ways}outcomes of accuracy for each example")
+
+
+def _over_seeds(row: dict[str, Any], runs: pl.DataFrame, confidence: float) -> statistics.Inference:
     if runs["is_fold"].any():
         return statistics.OVER_FOLDS
     if (runs["seedless"] | runs["baseline_seedless"]).any():
         return statistics.SEEDS_COMBINED
     differences = by_model(runs, difference(pl.col("value"), pl.col("baseline_score")))
     return statistics.over_models(row["delta"], differences, confidence=confidence)
+
+
+def _over_examples(runs: pl.DataFrame, confidence: float) -> statistics.Inference | None:
+    """None unless the outcomes give back the scores, as fractions or in percent."""
+    languages = runs.partition_by("language", maintain_order=True)
+    shares = [both for own in languages if (both := _shares_right(own)) is not None]
+    if len(shares) < len(languages):
+        return None
+    scores = np.array([own.select(pl.mean("value", "baseline_score")).row(0) for own in languages])
+    for scale in (1, 100):
+        if np.allclose([both.mean(axis=1) for both in shares], scores / scale, rtol=0, atol=_ROUNDING):
+            found = statistics.over_examples([ours - theirs for ours, theirs in shares], confidence)
+            if found.ci_low is None or found.ci_high is None:
+                return found
+            return found._replace(ci_low=scale * found.ci_low, ci_high=scale * found.ci_high)
+    return None
 
 
 def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
@@ -213,10 +245,9 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
     for (language, policy), runs in paired.filter(pl.col("policy") != baseline).group_by(
         "language", "policy"
     ):
-        ours, theirs = runs["outcomes"].to_list(), runs["baseline_outcomes"].to_list()
-        if None in ours + theirs or len(set(map(len, ours + theirs))) > 1 or runs["is_fold"].any():
+        if (both := _shares_right(runs)) is None or runs["is_fold"].any():
             continue
-        change = _times_right(ours) - _times_right(theirs)
+        change = (both[0] - both[1]).round(9)
         gained, lost = int((change > 0).sum()), int((change < 0).sum())
         rows.append((language, policy, gained, lost, statistics.mcnemar(gained, lost)))
     schema = {
@@ -229,5 +260,19 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _times_right(outcomes: list[str]) -> np.ndarray:
-    return np.sum([np.frombuffer(text.encode(), dtype=np.uint8) == ord("1") for text in outcomes], axis=0)
+def _shares_right(runs: pl.DataFrame) -> np.ndarray | None:
+    """[policy and baseline, examples]: the share of one language's seeds that get each right."""
+    if (
+        "outcomes" not in runs.columns
+        or runs["outcomes"].has_nulls()
+        or runs["baseline_outcomes"].has_nulls()
+    ):
+        return None
+    sides = [[text.split() for text in runs[name]] for name in ("outcomes", "baseline_outcomes")]
+    if len({len(model) for side in sides for seed in side for model in seed}) > 1:
+        return None
+
+    def share(models: list[str]) -> np.ndarray:
+        return np.mean([np.frombuffer(text.encode(), np.uint8) == ord("1") for text in models], axis=0)
+
+    return np.mean([[share(seed) for seed in side] for side in sides], axis=1)

@@ -1,4 +1,4 @@
-"""Intervals and tests. The unit is the language or, where languages share a trained model, that model.
+"""Intervals and tests, over what was replicated: languages, trained models or examples.
 
 The resampling is written out, because importing `scipy.stats` takes longer than a whole comparison.
 Tests hold it against SciPy's.
@@ -16,6 +16,8 @@ MIN_LANGUAGES = 6
 # Student's t trusts the bell curve. Differences of one size and random sign fool it whenever all signs
 # agree: one time in 4 with three models, in 8 with four, and in 16 with five.
 MIN_MODELS = 5
+# With fewer examples in a language, their mean is too far from a bell curve.
+MIN_EXAMPLES = 20
 # So many differences, the largest, have their signs flipped in every possible way. The rest flip at random.
 EXACT = 15
 # A smaller p-value rests on too few of those patterns, and is estimated again.
@@ -31,6 +33,7 @@ class Inference(NamedTuple):
     ci_high: float | None = None
     p_uncorrected: float | None = None
     note: str | None = None
+    over: str | None = None  # what the interval takes to be drawn at random
 
 
 SEEDS_COMBINED = Inference(note="no interval or test, because the seeds are combined into one model")
@@ -52,7 +55,7 @@ def over_languages(
         return Inference(
             note=f"too few {units} for an interval or a test ({len(sizes)}; it takes {MIN_LANGUAGES})"
         )
-    return _sign_flips(np.bincount(model, differences), sizes, confidence)
+    return _sign_flips(np.bincount(model, differences), sizes, confidence)._replace(over="languages")
 
 
 def over_models(difference: float, *samples: np.ndarray, confidence: float = CONFIDENCE) -> Inference:
@@ -76,11 +79,32 @@ def over_models(difference: float, *samples: np.ndarray, confidence: float = CON
         p_value = 2.0 ** (1 - fewest) if difference else 1.0
         if difference and p_value >= 1 - CONFIDENCE:
             return Inference(note=f"too few seeds for an interval or a test ({fewest}, all exactly alike)")
-        return Inference(difference, difference, p_value)
+        return Inference(difference, difference, p_value, over="seeds")
     freedom = 1 / ((variances / variances.sum()) ** 2 / (np.array(counts) - 1)).sum()
     reach = error * float(special.stdtrit(freedom, (1 + confidence) / 2))
     p_value = 2 * float(special.stdtr(freedom, -abs(difference) / error))
-    return Inference(difference - reach, difference + reach, p_value)
+    return Inference(difference - reach, difference + reach, p_value, over="seeds")
+
+
+def over_examples(differences: Sequence[np.ndarray], confidence: float = CONFIDENCE) -> Inference:
+    """For each language, each example's change in the share of models that get it right: -1 to 1.
+
+    This is Bonett and Price's interval for paired proportions, which adds one example gained and one lost.
+    Without those, models that happen to agree on a few examples would seem sure to agree on all.
+    """
+    if (fewest := min(map(len, differences))) < MIN_EXAMPLES:
+        return Inference(
+            note=f"too few examples for an interval or a test ({fewest}; it takes {MIN_EXAMPLES})"
+        )
+    from scipy import special
+
+    if len(set(map(len, differences))) == 1:  # They may be translations, and then err together.
+        differences = [np.mean(differences, axis=0)]
+    samples = [np.append(own, [1, -1]) for own in differences]
+    middle = float(np.mean([sample.mean() for sample in samples]))
+    error = float(np.sqrt(sum(sample.var() / len(sample) for sample in samples))) / len(samples)
+    reach, p_value = error * special.ndtri((1 + confidence) / 2), 2 * special.ndtr(-abs(middle) / error)
+    return Inference(max(middle - reach, -1.0), min(middle + reach, 1.0), float(p_value), over="examples")
 
 
 def _variance_of_mean(sample: np.ndarray) -> float:

@@ -113,7 +113,8 @@ def _columns(contest: Contest, summary: pl.DataFrame) -> list[list[str]]:
                 "runs": f"{row['runs']:,}" * (summary["left_out"].sum() > 0),
                 "score": unscored if score is None else measure.score(score),
                 "delta": "" if is_baseline else delta or "withheld" * (score is not None),
-                "95% interval": " to ".join(ends),
+                "95% interval": " to ".join(ends)
+                + f" over {row['over']}" * (row["over"] not in (None, "languages")),
                 "p alone": "" if row["p_uncorrected"] is None else p_text(row["p_uncorrected"]),
                 f"{contest.unit}s": "" if row["epochs"] is None else f"{row['epochs']:,.0f}",
             }

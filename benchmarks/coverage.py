@@ -2,6 +2,7 @@
 
 First, how often the 95% interval over languages holds the true difference. Then, for languages that share a
 model, how often a difference is called significant, where there is none and where there is one.
+Last, the coverage of the intervals for one data set.
 """
 
 import argparse
@@ -9,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from analysis import comparison, ranking, statistics
 from analysis.tables import formats
@@ -36,7 +38,7 @@ def shared_model_study(rng: np.random.Generator, seeds: int, effect: float) -> p
     picks = {"rival": np.array(["a", "b"])[rival], "seed": seed, "language": language.astype(str)}
     nothing = pl.lit(None, pl.String)
     return pl.DataFrame(picks | {"value": values.ravel()}).with_columns(
-        model="language", is_fold=False, own_work=False, gap=nothing, scale=nothing
+        model="language", is_fold=False, seedless=False, own_work=False, gap=nothing, scale=nothing
     )
 
 
@@ -60,6 +62,35 @@ def significant(test: Callable[[pl.DataFrame], float], studies: int, seeds: int,
     rng = np.random.default_rng(0)
     p_values = [test(shared_model_study(rng, seeds, effect)) for _ in range(studies)]
     return float(np.mean(np.array(p_values) < 1 - statistics.CONFIDENCE))
+
+
+def one_data_set(
+    rng: np.random.Generator, seeds: int, examples: int, flips: float, luck: float
+) -> tuple[float, ...]:
+    """Whether the interval holds the difference that it speaks of, and that of all seeds on all examples.
+
+    On each example, a policy is right or wrong in every seed alike, but for the share `flips`, on which it
+    is right by chance. `luck` is the standard deviation, from seed to seed, of the second policy's gain.
+    """
+    gain = flips / 4
+    gains = np.clip(gain + rng.normal(0, luck, (seeds, 1)), 0, flips / 2)
+    is_open, is_easy = rng.random(examples) < flips, rng.random(examples) < 0.8
+    # Half of the open examples fall the same way in every seed.
+    draws = rng.random((2, seeds, examples))
+    draws = np.where(rng.random(examples) < 0.5, draws[:, :1], draws)
+    right = np.where(is_open, draws < np.stack([np.full_like(gains, 0.5), 0.5 + gains / flips]), is_easy)
+    changes = right[1].astype(float) - right[0]  # [seeds, examples]
+    if seeds >= statistics.MIN_MODELS:  # Over seeds, the test set is a given.
+        found = statistics.over_models(changes.mean(), changes.mean(axis=1, keepdims=True))
+        same = is_open & (draws[1] == draws[1, 0]).all(axis=0)
+        needed = (draws[1, 0, same] - 0.5) * flips  # the gain at which each becomes right
+        fixed = special.ndtr((gain - needed) / luck).sum() - right[0, 0, same].sum()
+        meant = (fixed + (is_open & ~same).sum() * gain / flips) / examples
+    else:
+        found, meant = statistics.over_examples([changes.mean(axis=0)]), gains.mean()
+    return tuple(
+        float(found.ci_low is not None and found.ci_low <= truth <= found.ci_high) for truth in (meant, gain)
+    )
 
 
 def main() -> None:
@@ -92,6 +123,22 @@ def main() -> None:
     ]
     table = formats.render(pl.DataFrame(rows), "markdown", decimals=3)
     print(f"\n{table}Target: at most {MOST_FALSE_ALARMS} are significant where the true difference is 0")
+    print("\n" + one_data_set_table(options.studies) + f"Target: {statistics.CONFIDENCE} for the first")
+
+
+def one_data_set_table(studies: int) -> str:
+    rng = np.random.default_rng(0)
+
+    def cell(seeds: int, examples: int) -> str:
+        held = [one_data_set(rng, seeds, examples, flips=0.2, luck=0.01) for _ in range(studies)]
+        return "{:.3f} ({:.3f})".format(*np.mean(held, axis=0))
+
+    rows = [
+        {"seeds": seeds, "over": "seeds" if seeds >= statistics.MIN_MODELS else "examples"}
+        | {f"{examples:,} examples": cell(seeds, examples) for examples in (50, 500, 5000)}
+        for seeds in (1, 3, statistics.MIN_MODELS)
+    ]
+    return formats.render(pl.DataFrame(rows), "markdown")
 
 
 if __name__ == "__main__":

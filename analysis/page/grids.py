@@ -31,6 +31,7 @@ def _summary_rows(task: TaskResults, baseline: str) -> list[list[Cell]]:
         interval = MISSING
         if row["ci_low"] is not None:
             interval = f"{measure.difference(row['ci_low'])} to {measure.difference(row['ci_high'])}"
+            interval += f" over {row['over']}" * (row["over"] != "languages")
         elif row["delta"] is not None and not row["upper_bound"]:
             interval = "too few seeds" if task.shared_model else "too few languages"
         # Over fewer runs, the baseline's mean is not the one in its own row.

@@ -62,10 +62,10 @@ def of_pair(pair: Pair, comparisons: int) -> Verdict:
     if row["ci_low"] is None:
         return Verdict(_headline(pair), [*lines, _too_few(pair)], _sides(pair), cautions)
     low, high = sorted(turn * row[end] for end in ("ci_low", "ci_high"))
+    over = f" over {row['over']}" * (row["over"] != "languages")
     chance = "unlikely by chance" if _is_clear(pair) else "may be chance"
     lines += [
-        f"95% interval of that margin{' over seeds' * task.shared_model}: "
-        f"{measure.number(low)} to {measure.number(high)}.",
+        f"95% interval of that margin{over}: {measure.number(low)} to {measure.number(high)}.",
         f"For this pair alone, {p_words(row['p_uncorrected'])}: {chance}.",
     ]
     if comparisons > 1:
@@ -75,8 +75,13 @@ def of_pair(pair: Pair, comparisons: int) -> Verdict:
 
 
 def _what_was_tested(pair: Pair) -> str:
-    if not pair.task.shared_model:
+    if pair.summary["over"] == "languages":
         return ""
+    if pair.summary["over"] == "examples":
+        return (
+            "Tested: whether these trained models would keep their margin on other examples like these. "
+            "Not tested: whether it holds for other seeds or languages."
+        )
     return (
         f"Tested: whether the mean margin on these {counted(pair.summary['languages'], 'language')} "
         f"would hold for a newly trained model, by Student's t over {counted(pair.seeds, 'seed')}. "

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from warehouse.keys import RunKey
 
 AVERAGE, VOTE = "average", "vote"
+SINGLE = "single"  # one checkpoint, scored only for its outcomes
 
 
 class Combination(NamedTuple):

@@ -16,7 +16,7 @@ from ..policies import specs
 from ..policies.specs import Policy
 from ..request import Request
 from ..sql_text import literal
-from . import defaults, evidence, notices
+from . import defaults, evidence, notices, outcomes
 from .evidence import comparable
 from .replayed import Replayed
 
@@ -44,6 +44,8 @@ def _replay_with_best(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     replayed = evidence.replay_to_compare(db, study.with_policies((asked | {bound.label: bound}).values()))
     best = replayed.picks.filter(policy=pl.lit(bound.label)).select("language", "seed", oracle="value")
     picks = replayed.picks.filter(pl.col("policy").is_in(list(asked)))
+    if picks["language"].n_unique() < statistics.MIN_LANGUAGES:
+        picks = outcomes.added(db, picks, study)
     return replace(
         replayed,
         study=study,
@@ -93,13 +95,11 @@ def by_language(
     db: duckdb.DuckDBPyConnection, replayed: Replayed, labels: Sequence[str] = ()
 ) -> pl.DataFrame:
     """A row per language and policy, as `replay compare --by language` gives it."""
-    picks, tables = comparable(replayed), []
+    picks, tables = outcomes.added(db, comparable(replayed), replayed.study), []
     for part, languages in replayed.study.parts():
         study = part.within(languages or [])
         own = picks if languages is None else picks.filter(pl.col("language").is_in(languages))
-        table = comparison.by_language(
-            _with_outcomes(db, own, study), labels or replayed.labels, study.higher_is_better
-        )
+        table = comparison.by_language(own, labels or replayed.labels, study.higher_is_better)
         tables.append(labelled(table.insert_column(0, pl.lit(study.task).alias("task")), study))
     table = pl.concat(tables).sort("language", maintain_order=True)
     return described(table.select(pl.exclude("note"), "note"), replayed, ["language"])
@@ -128,32 +128,6 @@ def count_configs(db: duckdb.DuckDBPyConnection, task: str) -> int:
             )"""
     ).fetchall()
     return int(count)
-
-
-def _with_outcomes(db: duckdb.DuckDBPyConnection, picks: pl.DataFrame, study: Study) -> pl.DataFrame:
-    """Adds each pick's per-example outcomes, as text of 0 and 1. They speak only of accuracy."""
-    # One checkpoint goes by its epoch, and a combination by its digest.
-    picks = picks.with_columns(
-        scored=pl.coalesce("digest", pl.col("epoch").cast(pl.String)),
-        run_id=pl.coalesce("scored_in", "run_id"),
-    )
-    is_one = pl.col("draws").is_null() & pl.col("other_half").is_null()
-    wanted = picks.filter(is_one).select("run_id", "scored").drop_nulls().unique()
-    if not study.reported.is_accuracy or wanted.is_empty():
-        return picks.with_columns(outcomes=pl.lit(None, pl.String))
-    found = db.sql(
-        f"""SELECT run_id::BIGINT AS run_id, scored, correct::VARCHAR AS outcomes
-            FROM (SELECT run_id, epoch::VARCHAR AS scored, split, correct FROM outcome_bits
-                  UNION ALL
-                  SELECT run_id, digest, split, correct FROM combination_outcomes)
-            SEMI JOIN (
-                SELECT unnest('{wanted["run_id"].to_list()}'::BIGINT[]) AS run_id,
-                       unnest(string_split({literal(",".join(wanted["scored"]))}, ',')) AS scored
-            ) USING (run_id, scored)
-            WHERE split = {literal(study.reported.split)}"""
-    )
-    joined = picks.join(pl.DataFrame(found), on=["run_id", "scored"], how="left", maintain_order="left")
-    return joined.with_columns(outcomes=pl.when(is_one).then("outcomes"))
 
 
 def _bounds(study: Study) -> list[str]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from warehouse.database.opening import reading
 from warehouse.errors import ReplayError
+from warehouse.keys import RunKey
 
 from ..checkpoints.opening import opened, withholding
 from ..engine.picks import show_sql
@@ -34,6 +35,7 @@ def pick(request: Request, dispatcher: "Dispatcher | None" = None) -> "pl.DataFr
 
 
 def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.DataFrame":
+    from ..checkpoints.combining import single_outcomes
     from ..checkpoints.combining.dispatch import Dispatcher
     from ..checkpoints.combining.scoring_again import score_again
     from ..checkpoints.combining.trainer_function import TrainerFunction, is_trainer
@@ -48,6 +50,13 @@ def score(request: Request, function: "ScoringFunction", again: bool) -> "pl.Dat
     with Dispatcher(function) as dispatcher:
         left = score_again(request.for_models(), dispatcher) if again else []
         picked = pick(request, dispatcher)
+        singles = [
+            (RunKey(row["task"], row["language"], row["seed"], "main", row["config"] or ""), row["epoch"])
+            for row in picked.iter_rows(named=True)
+            if len(row["members"] or ()) == 1
+        ]
+        if singles:
+            single_outcomes.add(request.for_models(), singles, dispatcher, again)
     for key, combination, why in left:
         runs = combination.parts(key)
         own_labels = {name: {getattr(run, name) for run in runs} for name in key._fields if name != "phase"}

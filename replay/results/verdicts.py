@@ -37,9 +37,8 @@ def answer(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> verdict.Answer:
 
     def pair(baseline: str, policy: str, confidence: float) -> dict[str, Any]:
         row = comparisons.summary(replayed, [baseline, policy], confidence).row(1, named=True)
-        over = "seeds" if evidence.is_one_model(replayed) else "languages"
         untested = (row["note"] or "").rpartition(f"{readings.get(policy)}; ")[2]
-        return {"over": over, "untested": untested} | row
+        return {"untested": untested} | row
 
     contest = verdict.Contest(
         picks=evidence.comparable(replayed).with_columns(pl.col("uses_dev").fill_null(False)),

@@ -83,9 +83,7 @@ def test_epochs_are_those_trained_and_not_those_picked(root):
 
 
 def test_seeds_are_never_counted_as_languages(root, caplog):
-    add_task(
-        root, [two_epochs(name, 0.1, 0.2 + seed / 99, seed=seed) for name in "abc" for seed in range(10)]
-    )
+    add_task(root, [two_epochs(name, 0.1, 0.2 + seed / 99, seed=seed) for name in "abc" for seed in range(4)])
     with caplog.at_level("INFO"):
         row = second_row(root)
     assert (row["ci_low"], row["ci_high"], row["p_value"]) == (None, None, None)

@@ -30,7 +30,7 @@ def test_the_test_is_scipys_and_the_interval_is_what_it_does_not_reject(size):
         ).pvalue  # fmt: skip
 
     sample = differences(size)
-    low, high, p_value, _ = statistics.over_languages(sample)
+    low, high, p_value, *_ = statistics.over_languages(sample)
     assert p_value == scipys(sample) == statistics.over_languages([*sample, *[0] * 90]).p_uncorrected
     assert min(scipys(sample - low), scipys(sample - high)) >= 0.05
     assert max(scipys(sample - low + 1e-6), scipys(sample - high - 1e-6)) < 0.05
@@ -44,11 +44,11 @@ def test_p_values_have_no_floor(size, shift):
 
 
 def test_the_interval_and_the_test_agree_in_any_order_and_from_either_side():
-    assert statistics.over_languages([1, 2, 2, 3, *[0] * 6])[::2] == (0, 0.125)
+    assert statistics.over_languages([1, 2, 2, 3, *[0] * 6])[:3:2] == (0, 0.125)
     rng = np.random.default_rng(0)
     for size in rng.integers(6, 40, 100):
         sample = rng.integers(-2, 5, size) * (rng.random(size) < 0.6) / 100
-        low, high, p_value, _ = statistics.over_languages(sample)
+        low, high, p_value, *_ = statistics.over_languages(sample)
         assert (p_value < 0.05) == (low > 0 or high < 0)
         if abs(sample.sum()) > 1e-9:
             assert statistics.over_languages(-sample[::-1])[:3] == pytest.approx((-high, -low, p_value))

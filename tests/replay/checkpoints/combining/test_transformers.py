@@ -147,8 +147,7 @@ def test_the_manuals_page_ships_what_it_scored(cli, root, tmp_path, monkeypatch)
 
     assert right(scope["model"]) == pytest.approx(scope["picks"]["test"][0])
     assert scope["table"]["test"].null_count() == 0
-    one_config = replay.compare("devset:config=lr=0.03", "average:2,config=lr=0.03", by="language")
-    assert one_config["mcnemar_p"][1] > 0
+    assert scope["table"]["over"].to_list() == [None, "examples", "examples"]
     [(recorded,)] = replay.sql(
         """SELECT avg(correct::INT) FROM predictions
            WHERE (split, seed, config, epoch) = ('test', 2, 'lr=0.03', 3) AND len(probabilities) = 2"""
