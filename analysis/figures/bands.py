@@ -137,7 +137,7 @@ def _picks(task: TaskResults, language: str, points: pl.DataFrame) -> Iterator[T
         own = picks.filter(policy=pl.lit(policy))
         rows = own.filter(pl.col("run_id").is_in(points["run_id"].implode())).drop_nulls(["epoch", "value"])
         if rows.height < own.height:
-            yield style.not_drawn(look, "some picks are on no curve here")
+            yield style.not_drawn(look, "some picks are on no curve here", not own["value"].has_nulls())
         if rows.is_empty():
             continue
         # Later ones are smaller, so that none hides another.

@@ -53,7 +53,9 @@ def cost(task: TaskResults, baseline: str) -> Figure:
             }
         )
     absent = [
-        style.not_drawn(task.looks[row["policy"]], "not drawn: " + why_absent(task, row))
+        style.not_drawn(
+            task.looks[row["policy"]], "not drawn: " + why_absent(task, row), row["value"] is not None
+        )
         for row in summary.join(rows, on="policy", how="anti").iter_rows(named=True)
     ]
     return style.figure(

@@ -1,8 +1,9 @@
 """One run's learning curves, with each policy's pick and stop. In a search, those of the chosen configs."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, pairwise
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -45,18 +46,26 @@ def curves(task: TaskResults, run: Run) -> Figure:
     apart = task.selected.metric != task.reported.metric and run.points["selected"].count() > 0
     traces, configs = [], run.points.partition_by("run_id")
     for points, dash in zip(configs, cycle(style.DASHES), strict=False):
-        traces += _lines(task, points, dash, apart)
+        chooser = next(pick["policy"] for pick in run.picks if pick["run_id"] == points["run_id"][0])
+        own = task.looks[chooser].colour
+        colours = (own, style.paler(own)) if len(configs) > 1 else (style.INK, _DEV_COLOUR)
+        traces += _lines(task, points, colours, dash, apart)
     traces += _not_finite(task, run.points)
-    # A mean over configs lies on no curve.
     drawn = {points["run_id"][0] for points in configs}
-    picks = [pick for pick in run.picks if pick["run_id"] in drawn and pick["asked_epoch"] is not None]
+    picks = [pick for pick in run.picks if pick["run_id"] in drawn or _is_mean_over_configs(pick)]
+    picks = [pick for pick in picks if pick["asked_epoch"] is not None]
     # A censored pick far past the end would squeeze the curves into a corner.
     farthest = 3 * run.points.select(pl.col("epoch").max()).item()
     picks = [pick for pick in picks if _epoch(pick) <= farthest]
     lanes = len(picks) if len(picks) > _MOST_ON_CURVE else 0
     traces += _in_lanes(task, picks) if lanes else _on_curve(task, picks)
+    traces += _members(task, run, picks, lanes > 0)
     traces += [
-        style.not_drawn(task.looks[pick["policy"]], _status(pick, "") or "on no curve drawn here")
+        style.not_drawn(
+            task.looks[pick["policy"]],
+            _status(pick, "") or "on no curve drawn here",
+            pick["value"] is not None,
+        )
         for pick in run.picks
         if pick not in picks
     ]
@@ -89,14 +98,16 @@ def _panels(task: TaskResults, apart: bool, lanes: list[str]) -> dict[str, Any]:
     return layout
 
 
-def _lines(task: TaskResults, points: pl.DataFrame, dash: str, apart: bool) -> list[Trace]:
-    """Those of one config."""
+def _lines(
+    task: TaskResults, points: pl.DataFrame, colours: tuple[str, str], dash: str, apart: bool
+) -> list[Trace]:
+    """Those of one config. The colours are for the reported score and for the one selected on."""
     config = f", config {points['config'][0]}" * (task.configs > 1)
-    lines = [_line(task, points, "reported", task.reported, style.INK, task.reported.name + config, dash)]
+    lines = [_line(task, points, "reported", task.reported, colours[0], task.reported.name + config, dash)]
     if task.selected != task.reported and points["selected"].count():
         # On one axis, both must be in the same units.
         shown_as = task.selected if apart else task.reported
-        line = _line(task, points, "selected", shown_as, _DEV_COLOUR, task.selected.name + config, dash)
+        line = _line(task, points, "selected", shown_as, colours[1], task.selected.name + config, dash)
         lines.insert(0, line | {"yaxis": "y3" if apart else "y"})
     return lines
 
@@ -183,6 +194,57 @@ def _in_lanes(task: TaskResults, picks: list[dict[str, Any]]) -> list[Trace]:
     return [picked, *traces]
 
 
+def _members(task: TaskResults, run: Run, picks: list[dict[str, Any]], in_lanes: bool) -> list[Trace]:
+    """A bar over the checkpoints that a pick combines: in its lane, or at the height of its score."""
+    traces = []
+    for lane, pick in enumerate(picks):
+        members, height = sorted(pick["members"] or ()), lane if in_lanes else _height(task, pick)
+        if len(members) < 2 or height is None:
+            continue
+        evaluated = run.points.filter(pl.col("run_id") == pick["run_id"])["epoch"].to_list()
+        ends: list[int | None] = [members[0]]
+        for before, after in pairwise(members):
+            if bisect_right(evaluated, before) < bisect_left(evaluated, after):
+                ends += [before, None, after]
+        ends.append(members[-1])
+        look = task.looks[pick["policy"]]
+        traces.append(
+            _bar(look.colour)
+            | {
+                "legendgroup": style.text(pick["policy"]),
+                "showlegend": False,
+                "x": ends,
+                "y": [None if end is None else height for end in ends],
+                "yaxis": "y4" if in_lanes else "y",
+                "hoverinfo": "text",
+                "hovertext": style.hover(look.name, members_text(task, pick)),
+            }
+        )
+    key = _bar(style.MUTED) | {"name": "checkpoints combined", "x": [None], "y": [None]}
+    return [*traces, key] if traces else []
+
+
+def _bar(colour: str) -> Trace:
+    marker = {"symbol": "line-ns-open", "size": 9, "color": colour, "line": {"width": 2}}
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "line": {"color": colour, "width": 3},
+        "marker": marker,
+    }
+
+
+def members_text(task: TaskResults, pick: dict[str, Any]) -> str:
+    members = pick["members"] or ()
+    if len(members) < 2:
+        return ""
+    return f"{len(members):,} checkpoints between {task.unit}s {min(members):,} and {max(members):,}"
+
+
+def _is_mean_over_configs(pick: dict[str, Any]) -> bool:
+    return pick["run_id"] is None and pick["value"] is not None
+
+
 def _epoch(pick: dict[str, Any]) -> float:
     return pick["asked_epoch"] if pick["epoch"] is None else pick["epoch"]
 
@@ -198,11 +260,12 @@ def _status(pick: dict[str, Any], before: str, after: str = "") -> str:
 
 def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
     look, scored = task.looks[pick["policy"]], _height(task, pick) is not None
-    exhausted = pick["status"] == "exhausted"
+    exhausted, is_mean = pick["status"] == "exhausted", _is_mean_over_configs(pick)
+    name = look.name + " (mean over configs)" * is_mean + _status(pick, " (", ")")
     return {
         "type": "scatter",
         "mode": "markers",
-        "name": style.text(look.name + _status(pick, " (", ")") + " (unfinished)" * (not pick["finished"])),
+        "name": style.text(name + " (unfinished)" * (not pick["finished"])),
         "legendgroup": style.text(pick["policy"]),
         "x": [_epoch(pick)],
         "marker": {
@@ -214,7 +277,7 @@ def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
         "hoverinfo": "text",
         "hovertext": style.hover(
             look.name,
-            f"config {pick['config']}" * (task.configs > 1),
+            "mean over configs" if is_mean else f"config {pick['config']}" * (task.configs > 1),
             f"{task.unit} {epoch_text(_epoch(pick))}"
             + f" (mean of {pick['draws']} draws)" * bool(pick["draws"]),
             f"{task.reported.name}: {task.reported.score(pick['value'])}" * scored,

@@ -1,6 +1,7 @@
 """Policies that differ in one number, joined into curves: the size of a search, or of a window."""
 
 import math
+from dataclasses import replace
 from itertools import cycle
 
 import polars as pl
@@ -39,7 +40,8 @@ def window(task: TaskResults) -> Figure:
     for at, row in enumerate(singles.iter_rows(named=True)):
         look, score = task.looks[row["policy"]], row["value"]
         if score is None or at >= _MOST_LEVELS:
-            traces.append(style.not_drawn(look, why_absent(task, row) if score is None else "not drawn"))
+            why = why_absent(task, row) if score is None else "not drawn"
+            traces.append(style.not_drawn(look, why, score is not None))
             continue
         name = look.name + f" ({counted(row['runs'], 'run')} only)" * (row["runs"] < runs)
         traces.append(
@@ -74,10 +76,12 @@ def _curves(task: TaskResults, rows: pl.DataFrame, across: str) -> list[Trace]:
     groups = rows.group_by("like", "curve", maintain_order=True)
     for ((like, curve), asked), dash in zip(groups, cycle(style.DASHES), strict=False):
         look, points = task.looks[like], asked.drop_nulls(["value", across]).sort(across, maintain_order=True)
-        if points.is_empty():
-            traces.append(style.not_drawn(look, "it has no stop" if asked["value"].count() else "no score"))
-            continue
         name = look.name if asked.height == 1 else curve + look.name.removeprefix(like)
+        if points.is_empty():
+            scored = asked["value"].count() > 0
+            why = "it has no stop" if scored else "no score"
+            traces.append(style.not_drawn(replace(look, name=name), why, scored))
+            continue
         whole, partial = points.filter(pl.col("runs") >= runs), points.filter(pl.col("runs") < runs)
         caveats = [f"{asked.height - points.height} without a score"] * (points.height < asked.height)
         caveats += ["some exhausted"] * (points["exhausted"].sum() > 0)
@@ -111,11 +115,12 @@ def _curves(task: TaskResults, rows: pl.DataFrame, across: str) -> list[Trace]:
 
 def _count_axis(title: str, counts: pl.Series) -> dict[str, object]:
     known = sorted(set(counts))
-    if known[-1] <= 20 * known[0]:
+    if known[-1] < 20 * known[0]:
         whole = len(known) <= _MOST_TICKS and all(count % 1 == 0 for count in known)
         return style.axis(title, **{"tickvals": known} if whole else {})
     powers = range(math.floor(math.log10(known[0])), math.ceil(math.log10(known[-1])) + 1)
     ticks = [first * 10**power for power in powers for first in ((1, 2, 5) if len(powers) < 5 else (1,))]
+    ticks = [tick for tick in ticks if known[0] <= tick <= known[-1]]
     return style.axis(
         f"{title} (log scale)", type="log", tickvals=ticks, ticktext=[f"{at:,}" for at in ticks]
     )

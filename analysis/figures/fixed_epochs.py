@@ -1,8 +1,11 @@
 """Stopping every run at the same epoch: the slider and its two figures."""
 
+import operator
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -56,14 +59,20 @@ class Slider:
         task, name = self.task, self.task.looks[self.baseline].name
         return [
             f"Stop every run at {task.unit}{self._schedule}",
-            f"Mean {task.reported.name}",
+            f"Mean {task.reported.name}" + ", lower is better" * (not task.higher_is_better),
             f"{name}, same runs",
             f"fixed − {name}",
             "Languages better / equal / worse",
             "Runs paired",
             *(_LEFT_OUT[kind][0] for kind in self.left_out),
             *[f"Runs scored at their nearest {task.unit}"] * self.fixed.counts["moved"].cast(bool).any(),
+            *[f"Runs that {name} did not score"] * (self._unmatched.height > 0),
         ]
+
+    @cached_property
+    def _unmatched(self) -> pl.DataFrame:
+        """The baseline's picks without a score."""
+        return self.task.counted.filter(pl.col("policy") == self.baseline, pl.col("value").is_null())
 
     @property
     def _schedule(self) -> str:
@@ -82,6 +91,10 @@ class Slider:
         marks = [
             grid.select(pl.when(pl.col(kind) > 0).then(0))["literal"].to_list() for kind in self.left_out
         ]
+        for edge, passes, _ in self._cuts:
+            marks.append(
+                [edge if height is not None and passes(height, edge) else None for height in heights]
+            )
         counts = fixed.counts.select(
             *self.left_out, *["moved"] * fixed.counts["moved"].cast(bool).any()
         ).rows()
@@ -99,6 +112,7 @@ class Slider:
                 else MISSING,
                 f"{row['runs']:,} of {fixed.runs:,}",
                 *(f"{count:,}" for count in counts[index]),
+                *[f"{self._unmatched.height:,}"] * (self._unmatched.height > 0),
             ]
             stops.append(
                 {
@@ -120,23 +134,28 @@ class Slider:
         scored = fixed.runs - fixed.counts.select(pl.sum_horizontal(*_LEFT_OUT)).to_series()
         if not rows["delta"].count():
             raise NothingToShow.because(rows["note"].reverse(), "No stop has a score.")
-        partly = (scored < fixed.runs) & rows["delta"].is_not_null()
+        baseline_runs = task.comparisons[self.baseline].summary["runs"][0]
+        partly = (rows["runs"] < min(baseline_runs, fixed.runs)) & rows["delta"].is_not_null()
         complete = set((~partly).arg_true())
         # The dotted line joins the solid one at both ends.
         partial = {at + step for at in range(len(heights)) if at not in complete for step in (-1, 0, 1)}
         baseline = style.text(task.looks[self.baseline].name)
         minus = f"fixed − {baseline}"
-        fewer = task.comparisons[self.baseline].summary["runs"][0] < fixed.runs
+        fewer = baseline_runs < fixed.runs
         hover = f"fixed:%{{x:d}}<br>{minus}: %{{y}}{' points' * task.reported.percent}<extra></extra>"
 
         def line(name: str, part: set[int], dash: str, colour: str) -> Trace:
+            own = [height if index in part else None for index, height in enumerate(heights)]
+            # A point between two gaps would have no line.
+            stretches = [len(list(ones)) for known, ones in groupby(own, lambda at: at is not None) if known]
             return {
                 "type": "scatter",
-                "mode": "lines",
+                "mode": "lines+markers" if 1 in stretches else "lines",
                 "name": name,
-                "showlegend": bool(partial) or fewer,
+                "showlegend": bool(stretches) and (bool(partial) or fewer),
                 "x": fixed.epochs,
-                "y": [height if index in part else None for index, height in enumerate(heights)],
+                "y": own,
+                "marker": {"size": 4},
                 "line": {"color": colour, "width": 1.8 if dash == "solid" else 1.2, "dash": dash},
                 "hovertemplate": hover,
                 "meta": {"slider": True},
@@ -151,8 +170,7 @@ class Slider:
         marker = {"color": style.INK, "size": 12, "line": {"color": "#ffffff", "width": 2}}
         traces = [
             line("all runs" + f" that {baseline} scored" * fewer, complete, "solid", style.FIXED_COLOUR),
-            line("only the runs with a score there", partial, "dot", style.FIXED_COLOUR)
-            | {"showlegend": bool(partial)},
+            line("only the runs with a score there", partial, "dot", style.FIXED_COLOUR),
             {"type": "scatter", "mode": "markers", "marker": marker, "cliponaxis": False} | here,
             {
                 "type": "scatter",
@@ -196,14 +214,21 @@ class Slider:
                 "hovertemplate": f"%{{hovertext}}<br>%{{y:+}}{' points' * measure.percent}<extra></extra>",
             },
         ]
-        for kind, places in zip(self.left_out, marks, strict=True):
-            _, name, symbol, colour = _LEFT_OUT[kind]
+        kinds = [(*_LEFT_OUT[kind][1:], self.fixed.counts[kind].sum() > 0) for kind in self.left_out]
+        kinds += [("the bar goes on past the axis", symbol, style.INK, True) for *_, symbol in self._cuts]
+        if unmatched := set(self._unmatched["language"]).intersection(self.languages):
+            name = style.text(f"{self.task.looks[self.baseline].name} has no score in a run")
+            kinds.append((name, "square-open", style.UNSCORED_COLOUR, True))
+            marks.append([0 if language in unmatched else None for language in self.languages])
+        for (name, symbol, colour, occurs), places in zip(kinds, marks, strict=True):
             mark = {
                 "type": "scatter",
                 "mode": "markers",
                 "name": name,
+                "showlegend": occurs,
+                "cliponaxis": False,
                 "y": places,
-                "marker": {"symbol": symbol, "size": 7, "color": colour},
+                "marker": {"symbol": symbol, "size": 11 if "triangle" in symbol else 7, "color": colour},
                 "hovertemplate": f"%{{hovertext}}<br>{name}<extra></extra>",
             }
             traces.append(shared | mark)
@@ -211,12 +236,23 @@ class Slider:
         return style.figure(
             traces,
             height=340 if count > 12 else 280,
-            showlegend=any(self.fixed.counts[kind].sum() for kind in self.left_out),
+            showlegend=any(occurs for *_, occurs in kinds),
             bargap=0.25 if count > 12 else 0.55,
             xaxis=style.languages_across(self.languages),
-            yaxis=style.difference_axis(self._title(), range=self._steady_range()),
+            yaxis=style.difference_axis(self._title(), range=self._steady_range),
         )
 
+    @cached_property
+    def _cuts(self) -> list[tuple[float, Callable[[float, float], bool], str]]:
+        """Each end of the axis that some stop's bar passes, how to tell, and the marker that says so."""
+        if self._steady_range is None:
+            return []
+        heights = self.task.reported.plotted(self.fixed.differences[self.baseline]["delta"].drop_nulls())
+        low, high = self._steady_range
+        ends = [(low, operator.lt, "triangle-down"), (high, operator.gt, "triangle-up")]
+        return [end for end in ends if any(end[1](height, end[0]) for height in filter(None, heights))]
+
+    @cached_property
     def _steady_range(self) -> list[float] | None:
         # The first epochs are far behind everything, and would flatten the rest.
         rows = self.fixed.differences[self.baseline].filter(
@@ -232,7 +268,8 @@ class Slider:
 
     def _title(self, prefix: str = "") -> str:
         measure, name = self.task.reported, style.short(self.task.looks[self.baseline].name)
-        return f"fixed − {name}<br>{prefix}{style.text(measure.name)}{' (points)' * measure.percent}"
+        lower = "<br>lower is better" * (not self.task.higher_is_better)
+        return f"fixed − {name}<br>{prefix}{style.text(measure.name)}{' (points)' * measure.percent}{lower}"
 
 
 def required(task: TaskResults) -> FixedEpochs:

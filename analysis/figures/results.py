@@ -44,6 +44,8 @@ class FixedEpochs:
     summaries: Mapping[str, pl.DataFrame]  # baseline -> a summary row per epoch
     differences: Mapping[str, pl.DataFrame]  # baseline -> language, at, delta
     cells: pl.DataFrame  # language, at, regret, runs, those counts, and `evaluated`: a moved run's epoch
+    # The same by seed, for languages in which only some seeds lack a finite score.
+    seed_cells: pl.DataFrame
     schedules: list[int]  # the lengths of the falling learning rates that some of these stops cut short
 
 
@@ -88,7 +90,7 @@ class TaskResults:
     picks: pl.DataFrame  # the columns of `replay pick`, and run_id, value and note
     comparisons: Mapping[str, Comparison]  # by baseline: the first few policies
     facts: Mapping[str, Any]  # how the task was trained
-    thinned: list[str] = field(default_factory=list)  # what was left out to keep the page small
+    thinned: list[str] = field(default_factory=list)  # what the page leaves out
     curves: pl.DataFrame | None = None  # language, seed, run_id, config, epoch, selected, reported
     fixed: FixedEpochs | None = None
     dev_sizes: DevSizes | None = None

@@ -2,7 +2,9 @@
 
 import colorsys
 import html
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, cycle
@@ -26,6 +28,8 @@ _OWN_LOOKS = {
 _COLOURS = ("#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933")
 _SYMBOLS = ("square", "triangle-up", "triangle-down", "pentagon", "hexagram", "cross", "bowtie", "hourglass")
 _LONGEST_LABEL = 27
+# Between the colours of one symbol, in RGB.
+_FAR_APART = 110
 # Plotly keeps categories and groups in JavaScript objects, which have these members from the start.
 _INHERITED = re.compile(
     r"__\w+__|constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf"
@@ -43,11 +47,37 @@ class Look:
 
 def looks(upper_bounds: Mapping[str, bool]) -> dict[str, Look]:
     """For each policy, given whether it is an upper bound."""
-    others = zip(_colours(), cycle(_SYMBOLS))
+    # The first of a family, such as vote:10 to vote:200, lends it its look, so those choose first.
+    seen, turns = Counter[str](), {}
+    for policy in upper_bounds:
+        if policy not in _OWN_LOOKS:
+            family = re.sub(r"[\d.]+", "", policy, count=1)
+            turns[policy] = seen[family]
+            seen[family] += 1
+    given = _OWN_LOOKS | dict(zip(sorted(turns, key=turns.__getitem__), _marks(), strict=False))
     return {
-        policy: Look(policy + " (upper bound)" * bound, *(_OWN_LOOKS.get(policy) or next(others)))
+        policy: Look(policy + " (upper bound)" * bound, *given[policy])
         for policy, bound in upper_bounds.items()
     }
+
+
+def _marks() -> Iterator[tuple[str, str]]:
+    """Colours and symbols. A symbol that comes round again gets a colour far from its last two."""
+    colours, worn = _colours(), {symbol: list[bytes]() for symbol in _SYMBOLS}
+    for symbol in cycle(_SYMBOLS):
+        for colour in colours:
+            if all(math.dist(_channels(colour), other) > _FAR_APART for other in worn[symbol][-2:]):
+                worn[symbol].append(_channels(colour))
+                yield colour, symbol
+                break
+
+
+def _channels(colour: str) -> bytes:
+    return bytes.fromhex(colour[1:])
+
+
+def paler(colour: str) -> str:
+    return "#" + bytes((channel + 255) // 2 for channel in _channels(colour)).hex()
 
 
 def _colours() -> Iterator[str]:
@@ -66,9 +96,9 @@ def nested(places: Sequence[Any], smallest: float) -> list[float]:
     ]
 
 
-def not_drawn(look: Look, why: str) -> Trace:
-    """An entry of the legend for a policy that has no place in the figure."""
-    marker = {"color": look.colour, "symbol": "x"}
+def not_drawn(look: Look, why: str, scored: bool = False) -> Trace:
+    """An entry of the legend for a policy that has no place in the figure. A cross means no score."""
+    marker = {"color": look.colour, "symbol": look.symbol if scored else "x"}
     name = text(f"{look.name} ({why})")
     return {"type": "scatter", "mode": "markers", "name": name, "x": [None], "y": [None], "marker": marker}
 
@@ -135,7 +165,11 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
             "y": 1.01,
             "yanchor": "bottom",
             "traceorder": "normal",
+            "bgcolor": "rgba(0,0,0,0)",
             "itemsizing": "constant",
         },
     }
+    if any(layout.get(name, {}).get("type") == "category" for name in ("xaxis", "yaxis")):
+        # From 20 pixels away, a marker would take the pointer from the language that it is on.
+        shared["hoverdistance"] = 1
     return {"data": list(traces), "layout": shared | layout}

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from .. import withholding
-from ..figures.curves import Run
+from ..figures.curves import Run, members_text
 from ..figures.measures import MISSING, Measure, counted, epoch_text, p_text
 from ..figures.pairs import Pair
 from ..figures.results import Ranking, TaskResults
@@ -87,9 +87,17 @@ def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
         for task in tasks
         for note in _why_withheld(task.comparisons[baseline].summary)
     ]
+    notes += ["± is the standard deviation over random draws."] * ("draw_sd" in frame.columns)
+    notes = [*_lower_is_better(tasks), *notes]
     if only_task:
         return _table(columns[1:], [row[1:] for row in rows], frame, notes, sortable=len(rows) > 2)
     return _table(columns, rows, frame, notes)
+
+
+def _lower_is_better(tasks: Sequence[TaskResults]) -> list[str]:
+    lower = [task.name for task in tasks if not task.higher_is_better]
+    where = f" in {', '.join(lower)}" * (len(lower) < len(tasks))
+    return [f"Lower is better{where}."] if lower else []
 
 
 def _why_withheld(rows: pl.DataFrame) -> list[str]:
@@ -141,7 +149,7 @@ def means(pairs: Sequence[Pair]) -> Table:
     ]
     names = {pair.task.reported.name for pair in pairs}
     corner = f"Mean {names.pop()}" if len(names) == 1 else "Mean score"
-    return _by_task(pairs, corner, rows)
+    return _by_task(pairs, corner, rows) | {"notes": _lower_is_better([pair.task for pair in pairs])}
 
 
 def languages(pair: Pair) -> Table:
@@ -149,16 +157,25 @@ def languages(pair: Pair) -> Table:
     task, measure, frame = pair.task, pair.task.reported, pair.languages
     seeds, tested = task.runs > len(task.languages), frame["mcnemar_p"].count() > 0
     alone = task.comparisons[pair.baseline].languages.filter(pl.col("policy") == pair.baseline)
-    rows, saved = [], []
+    rows, saved, paired_sds = [], [], _baseline_spreads(pair)
     for row, own in zip(frame.iter_rows(named=True), alone.iter_rows(named=True), strict=True):
+        row["baseline_sd"] = paired_sds.get(row["language"])
         if row["baseline_score"] is None:
-            row |= {"baseline_score": own[task.score_column], "baseline_epoch": own["epoch"]}
-        spread = row["seed_sd"] is not None and f"± {measure.number(row['seed_sd'])}"
+            row["baseline_score"], row["baseline_sd"] = own[task.score_column], own["seed_sd"]
+            row["baseline_epoch"] = own["epoch"]
+        theirs, ours = (
+            sd is not None and f"± {measure.number(sd)}" for sd in (row["baseline_sd"], row["seed_sd"])
+        )
         cells = [
             _cell(row["language"], note=task.mixture and task.of_language(row["language"]).reported.metric),
-            _cell(measure.number(row["baseline_score"]), row["baseline_score"], badges=row["baseline_flags"]),
+            _cell(
+                measure.number(row["baseline_score"]),
+                row["baseline_score"],
+                note=theirs,
+                badges=row["baseline_flags"],
+            ),
             _cell(epoch_text(row["baseline_epoch"]), row["baseline_epoch"]),
-            _cell(measure.number(row["score"]), row["score"], note=spread, badges=row["flags"]),
+            _cell(measure.number(row["score"]), row["score"], note=ours, badges=row["flags"]),
             _cell(epoch_text(row["epoch"]), row["epoch"]),
             _cell(measure.difference(row["delta"]), row["delta"]),
         ]
@@ -171,15 +188,24 @@ def languages(pair: Pair) -> Table:
         columns += [_heading(look.name) | _policy(look), _heading(f"asked {task.unit}")]
     columns += [_heading(pair.minus + " (points)" * measure.percent)]
     columns += [_heading("McNemar p")] * tested + [_heading("Seeds paired")] * seeds
-    notes = [f"Scores are {measure.title}. An asked {task.unit} may lie between evaluations."]
+    notes = _lower_is_better([task])
+    notes += [f"Scores are {measure.title}. An asked {task.unit} may lie between evaluations."]
     notes += ["Both are means over seeds; ± is the standard deviation."] * seeds
     notes += ["McNemar's p is not corrected for the number of languages."] * tested
     notes += _why_withheld(
         task.comparisons[pair.baseline].summary.filter(pl.col("policy").is_in([pair.baseline, pair.policy]))
     )
     exact = pl.DataFrame(saved, infer_schema_length=None).drop(["runs"] * (not seeds))
-    exact = _without_empty(exact, "metric", "seed_sd", "mcnemar_p", "flags")
+    exact = _without_empty(exact, "metric", "baseline_seed_sd", "seed_sd", "mcnemar_p", "flags")
     return _table(columns, rows, exact, notes, sortable=True, by_language=True)
+
+
+def _baseline_spreads(pair: Pair) -> dict[str, float | None]:
+    """Each language's standard deviation, over the seeds that both policies scored."""
+    scored = pair.task.counted.drop_nulls("value")
+    ours, theirs = (scored.filter(policy=pl.lit(policy)) for policy in (pair.policy, pair.baseline))
+    paired = theirs.join(ours, on=["language", "seed"], how="semi")
+    return dict(paired.group_by("language").agg(pl.col("value").std()).rows())
 
 
 def _saved_language(pair: Pair, row: dict[str, Any]) -> dict[str, Any]:
@@ -190,6 +216,7 @@ def _saved_language(pair: Pair, row: dict[str, Any]) -> dict[str, Any]:
         "language": row["language"],
         "metric": task.mixture and task.of_language(row["language"]).reported.metric,
         f"{baseline} {task.score_column}": row["baseline_score"],
+        "baseline_seed_sd": row["baseline_sd"],
         f"{baseline} asked {task.unit}": row["baseline_epoch"],
         f"{policy} {task.score_column}": row["score"],
         "seed_sd": row["seed_sd"],
@@ -211,7 +238,8 @@ def picks(task: TaskResults, run: Run) -> Table:
         flags = [pick["status"].replace("_", " ")] * (pick["status"] != "ok") + ["unfinished"] * (
             not pick["finished"]
         )
-        note = pick["reason"] or (pick["draws"] and f"means of {counted(pick['draws'], 'draw')}")
+        draws = pick["draws"] and f"means of {counted(pick['draws'], 'draw')}"
+        note = pick["reason"] or draws or members_text(task, pick)
         rows.append(
             [
                 _policy(task.looks[pick["policy"]]) | _given(badges=flags),
@@ -228,7 +256,10 @@ def picks(task: TaskResults, run: Run) -> Table:
         *(_capital(measure.name) for measure in measures),
     ]
     names = [_heading(name, numeric=False) for name in ["Policy"] + ["Config"] * searched]
-    return _table([*names, *map(_heading, headings), _heading("", numeric=False)], rows)
+    columns = [*names, *map(_heading, headings), _heading("", numeric=False)]
+    return _table(
+        columns, rows, notes=[f"Lower {task.reported.name} is better."] * (not task.higher_is_better)
+    )
 
 
 def ranks(ranked: Ranking) -> Table:
@@ -253,7 +284,10 @@ def ranks(ranked: Ranking) -> Table:
     saved = ranked.table[
         "policy", "task", "rank", score, "delta", "ci_low", "ci_high", "p_value", "p_uncorrected"
     ]
-    return _table(columns, rows, saved, [*_why_withheld(ranked.table), *map(_capital, ranked.remarks)])
+    notes = ["Lower is better."] * (not ranked.higher_is_better)
+    return _table(
+        columns, rows, saved, [*notes, *_why_withheld(ranked.table), *map(_capital, ranked.remarks)]
+    )
 
 
 def picks_csv(task: TaskResults) -> str:

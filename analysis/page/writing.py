@@ -103,7 +103,7 @@ class _Views:
         self.found[f"all-picks/{at}"] = {"file": _file(task.name, "picks"), "csv": grids.picks_csv(task)}
         thinned = [*sorted(task.thinned), *differences.thinned(task)]
         if thinned:
-            self.found[f"thinned/{at}"] = {"html": _part("thinned", task, thinned)}
+            self.found[f"thinned/{at}"] = {"html": _part("thinned", thinned)}
         notes = task.picks.select("policy", "method").drop_nulls().unique(maintain_order=True).rows()
         self.found[f"method/{at}"] = {"html": _part("method", task, notes)}
 

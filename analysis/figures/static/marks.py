@@ -32,6 +32,7 @@ _SYMBOLS: dict[str, tuple[Any, float]] = {
     "circle": ("o", 1), "diamond": ("D", 0.85), "square": ("s", 0.9), "triangle-up": ("^", 1.1),
     "triangle-down": ("v", 1.1), "pentagon": ("p", 1.1), "hexagram": ((6, 1, 0), 1.25), "cross": ("P", 1.1),
     "bowtie": ("<", 1.1), "hourglass": (">", 1.1), "star": ("*", 1.45), "x": ("X", 1), "x-thin": ("x", 1),
+    "line-ns": ("|", 1),
 }  # fmt: skip
 _HATCHES = ("", "//////", "......")
 # Greys closer than this, from 0 for black to 1 for white, are not told apart in print.

@@ -150,7 +150,9 @@ class Drawing:
             places = (_places(trace[name[0]], self._axis(name)) for name in (x, y))
             handle = marks.draw(trace, axes, next(places), next(places), pen, **where)
             group = trace.get("legendgroup", at)
-            if handle is not None:
+            # The page keeps such a trace for the slider's other stops.
+            is_idle = any(at is not None for at in trace["x"]) and all(at is None for at in trace["y"])
+            if handle is not None and not is_idle:
                 groups.setdefault(group, []).insert(0, handle)
                 if trace.get("showlegend", True) and "name" in trace:
                     names[group] = plain(trace["name"])
@@ -185,16 +187,18 @@ class Drawing:
         axis.grid(options.get("showgrid", True))
         names = _names(options)
         if not _is_named(options):
-            if "tickvals" in options:
+            if "tickvals" in options and isinstance(axis, XAxis):
+                names = names or [_number(at) for at in options["tickvals"]]
+                axis.set_ticks(options["tickvals"])
+                axis.set_ticklabels(_apart(axis, names, length))
+            elif "tickvals" in options:
                 axis.set_ticks(options["tickvals"], names or None)
             else:
                 low, high = sorted(axis.get_view_interval())
                 bins = max(2, min(8, int(length / between)))
                 axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=high - low > 3))
             if not names:
-                axis.set_major_formatter(
-                    FuncFormatter(lambda at, _: f"{round(at, 12) + 0:,.10g}".replace("-", "−"))
-                )
+                axis.set_major_formatter(FuncFormatter(lambda at, _: _number(at)))
             return
         axis.set_tick_params(length=0)
         if length / len(names) < SMALLEST:
@@ -238,6 +242,24 @@ class Drawing:
             borderpad=0.1, borderaxespad=0.2,
         )  # fmt: skip
         return legend.get_window_extent().height * 72 / self.sheet.dpi + 3
+
+
+def _number(value: float) -> str:
+    return f"{round(value, 12) + 0:,.10g}".replace("-", "−")
+
+
+def _apart(axis: Axis, labels: list[str], length: float) -> list[str]:
+    """A label that would touch the one on its right is left empty."""
+    scale = axis.get_transform()
+    low, high = scale.transform(axis.get_view_interval())
+    places = (scale.transform(axis.get_majorticklocs()) - low) / (high - low) * length
+    kept, free_until = [], math.inf
+    for place, label in zip(places[::-1], labels[::-1], strict=True):
+        half = lettering.width(label, SMALL) / 2 + 1.5
+        fits = place + half <= free_until
+        kept.append(label if fits else "")
+        free_until = place - half if fits else free_until
+    return kept[::-1]
 
 
 def _is_named(axis: Options) -> bool:

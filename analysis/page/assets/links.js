@@ -1,6 +1,7 @@
 // The address holds the section and every choice, by name: report.html#curves?task=transl&language=tamil
 
 let landedIn;
+let shownAddress;
 
 function readLink() {
   const [, section, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
@@ -12,10 +13,11 @@ function link(section, named) {
   return `#${section}${query && "?"}${query}`;
 }
 
-function rewriteHistory(state, address) {
+function rewriteHistory(state, address, how = "replaceState") {
   // Browsers refuse after some hundred changes in a few seconds, and so do previews of attachments.
   try {
-    history.replaceState(state, "", address);
+    history[how](state, "", address);
+    shownAddress = location.href;
   } catch (error) {
     if (error.name !== "SecurityError") throw error;
   }
@@ -33,6 +35,7 @@ function rememberPlace() {
 // Returns a function that goes there again, unless the reader has moved on since.
 function land() {
   landedIn = readLink().section;
+  shownAddress = location.href;
   const { id, offset } = history.state ?? { id: landedIn };
   const target = id && document.getElementById(id);
   let moved = false;

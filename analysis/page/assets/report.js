@@ -76,7 +76,8 @@ function followLink() {
       if (slot.view?.table) slot.key = undefined;
     }
   }
-  $("unknown").textContent = `The link asks for what this report does not have: ${unknown.join(", ")}.`;
+  // The style sheet hides the numbers meanwhile, since they answer another question than the link's.
+  $("unknown").firstChild.textContent = `The link asks for what this report does not have: ${unknown.join(", ")}.`;
   $("unknown").hidden = !unknown.length;
   const drawing = draw(land);
   writeSectionLinks();
@@ -91,9 +92,13 @@ function choose(changes) {
   return drawing;
 }
 
-function showLanguage(language) {
-  choose({ language });
-  location.hash = link("curves", choicesByName());
+// Each click is one step of the history, so Back returns to the place and the language before it.
+function showLanguage(language, seed) {
+  rememberPlace();
+  writeLink();
+  rewriteHistory(null, link("curves", []), "pushState");
+  choose({ language, seed: seed ?? chosen.seed });
+  land();
   $("curves").scrollIntoView();
 }
 
@@ -178,7 +183,7 @@ const marksOnePolicy = (trace) => Number.isInteger(trace.meta?.policy);
 function forPair(trace) {
   if (!marksOnePolicy(trace)) return trace;
   const place = [chosen.baseline, chosen.policy].sort((a, b) => a - b).indexOf(trace.meta.policy);
-  const size = trace.meta.size + 4 * (place === 0);
+  const size = trace.meta.sizes[place === 0 ? 0 : 1];
   return { ...trace, visible: place >= 0 || "legendonly", marker: { ...trace.marker, size } };
 }
 
@@ -192,7 +197,7 @@ async function drawFigure(slot) {
   plot.on("plotly_click", ({ points: [point] }) => {
     const row = Array.isArray(point.pointNumber) ? point.pointNumber[0] : point.pointNumber;
     const language = point.data.meta?.languages?.[row];
-    if (language !== undefined) showLanguage(language);
+    if (language !== undefined) showLanguage(language, point.data.meta.seeds?.[row]);
     else if (point.data.meta?.slider) choose({ stop: row });
   });
 }
@@ -278,6 +283,7 @@ function listen() {
   for (const id of ["baseline", "policy"]) $(id).onchange = () => choose({ [id]: +$(id).value });
   for (const id of ["language", "seed"]) $(id).onchange = () => choose({ [id]: $(id).value });
   $("swap").onclick = () => choose({ baseline: chosen.policy, policy: chosen.baseline });
+  $("unknown").lastChild.onclick = () => choose({});
   listenToSlider();
   $("search").oninput = () => {
     chosen.search = $("search").value;
@@ -296,6 +302,8 @@ function listen() {
   }
   history.scrollRestoration = "manual";
   addEventListener("hashchange", followLink);
+  // Two clicks on one language are two steps with one address, so Back changes no hash.
+  addEventListener("popstate", ({ state }) => state && location.href === shownAddress && land());
   addEventListener("scrollend", () => document.body.ariaBusy === "false" && rememberPlace());
   onNewWidth(() => {
     for (const slot of all("[data-view]")) slot.key = undefined;

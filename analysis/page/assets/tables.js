@@ -1,6 +1,7 @@
 // Tables that sort, search and save. Every cell arrives formatted, and is set as text.
 
 const ROWS_SHOWN = 500;
+const LONGEST_UNBROKEN = 24;
 
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -24,12 +25,18 @@ function shownCsv({ view: { table }, rows }) {
   return header + rows.map((row) => lineOf.get(row)).join("");
 }
 
-function cellContent(cell) {
-  const parts = [element("bdi", {}, cell.text)];
+// A long name is broken into lines, or it alone would make the table too wide.
+function breakable(tag, text, inHeading) {
+  const pieces = inHeading ? text.split(" ") : [text];
+  return element(tag, { className: pieces.some(({ length }) => length > LONGEST_UNBROKEN) ? "long" : "" }, text);
+}
+
+function cellContent(cell, inHeading = false) {
+  const parts = [breakable("bdi", cell.text, inHeading)];
   if (cell.colour) {
     parts.unshift(element("span", { className: `swatch ${cell.symbol}`, style: `background: ${cell.colour}` }));
   }
-  if (cell.note) parts.push(element("small", {}, cell.note));
+  if (cell.note) parts.push(breakable("small", cell.note, inHeading));
   for (const badge of cell.badges ?? []) parts.push(element("span", { className: "badge" }, badge));
   return parts;
 }
@@ -55,7 +62,7 @@ function headerCell(column, index, order, reorder) {
   const direction = order?.[0] === index && order[1];
   if (direction) cell.ariaSort = direction === "down" ? "descending" : "ascending";
   const onclick = () => reorder([index, direction === "up" ? "down" : "up"]);
-  const content = cellContent(column);
+  const content = cellContent(column, true);
   cell.append(...(reorder ? [element("button", { type: "button", onclick }, ...content)] : content));
   return cell;
 }
@@ -107,5 +114,5 @@ function drawTable(slot, search, actions) {
   if (rows.length > ROWS_SHOWN) {
     notes.unshift(`The first ${ROWS_SHOWN} of ${rows.length} rows. Searching, sorting and the CSV file cover them all.`);
   }
-  if (notes.length) slot.append(element("p", { className: "hint" }, notes.join(" ")));
+  if (notes.length) slot.append(element("p", { className: "hint lines" }, notes.join("\n")));
 }

@@ -16,6 +16,7 @@ MIN_EPOCHS = 10
 # Runs times epochs.
 MAX_PICKS = 500_000
 MAX_LANGUAGES = 150
+MAX_SEED_ROWS = 150
 
 _ENDED = pl.col("status") == "censored"
 _EARLY = pl.col("reason").str.contains(TOO_EARLY, literal=True).fill_null(False)
@@ -83,23 +84,30 @@ def gather(
         means = comparison.language_means(both.filter(is_shown), compared, task.higher_is_better)
         differences[baseline] = means.join(labels, on="policy").select("language", "at", "delta")
 
-    regret = (pl.col("oracle") - pl.col("value")) * (1 if task.higher_is_better else -1)
-    standing = withholding.standing(picks.filter(is_shown), "policy", ["language"])
-    cells = (
-        picks.filter(is_shown)
-        .group_by("language", "at")
-        .agg(
-            runs=pl.len(),
-            evaluated=pl.when(_MOVED).then("epoch").min(),
-            **_COUNTS,
-        )
-        .join(
-            standing.group_by("language", "at").agg(regret=regret.mean()), on=["language", "at"], how="left"
-        )
-    )
+    cells = _cells(task, picks.filter(is_shown), "language")
+    seed_cells = _cells(task, picks.filter(pl.col("language").is_in(_divided(cells))), "language", "seed")
     counts = picks.group_by("at").agg(**_COUNTS).sort("at")
     schedules = stopped["schedule"].drop_nulls().unique().sort().to_list()
-    return report.FixedEpochs(epochs, runs.height, counts, summaries, differences, cells, schedules)
+    return report.FixedEpochs(
+        epochs, runs.height, counts, summaries, differences, cells, seed_cells, schedules
+    )
+
+
+def _cells(task: report.TaskResults, picks: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    regret = (pl.col("oracle") - pl.col("value")) * task.direction
+    regrets = withholding.standing(picks, "policy", keys).group_by(*keys, "at").agg(regret=regret.mean())
+    return (
+        picks.group_by(*keys, "at")
+        .agg(runs=pl.len(), evaluated=pl.when(_MOVED).then("epoch").min(), **_COUNTS)
+        .join(regrets, on=[*keys, "at"], how="left")
+    )
+
+
+def _divided(cells: pl.DataFrame) -> list[str]:
+    """The languages in which one seed without a finite score would hide the others, as many as fit."""
+    partly = cells.filter(pl.col("unscored").is_between(0, pl.col("runs"), closed="none"))
+    seeds = partly.group_by("language").agg(pl.col("runs").max()).sort("language")
+    return seeds.filter(pl.col("runs").cum_sum() <= MAX_SEED_ROWS)["language"].to_list()
 
 
 def _every_config(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame:

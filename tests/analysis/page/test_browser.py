@@ -83,12 +83,22 @@ def test_the_slider_shows_the_fixed_policy(page, study, epoch, ended):
     assert readout[5:] == [f"{row['runs']} of 16", str(row["left_out"])]
 
     languages = replay.compare("devset", f"fixed:{epoch}", by="language", **options).gather_every(2, 1)
-    bars, crosses = traces(page, "fixed-differences")
+    bars, crosses, *_ = traces(page, "fixed-differences")
     names = bars["meta"]["languages"]
     expected = dict(languages.select("language", 100 * pl.col("delta")).rows())
     assert dict(zip(names, bars["y"], strict=True)) == pytest.approx(expected, abs=1e-3)
     assert [name for name, y in zip(names, crosses["y"], strict=True) if y is not None] == ended
     assert traces(page, "fixed-mean")[2]["x"] == [epoch]
+
+
+def test_a_bar_that_runs_off_the_axis_is_marked_in_the_saved_file(page):
+    page.fill("#stop", "1")
+    name, content = saved(page, "fixed-differences")
+    bars, *marks = traces(page, "fixed-differences")
+    low, _ = page.eval_on_selector("#fixed-differences .js-plotly-plot", "plot => plot.layout.yaxis.range")
+    [cut] = [mark for mark in marks if mark["marker"]["symbol"] == "triangle-down"]
+    assert cut["y"] == [low if height < low else None for height in bars["y"]] and low in cut["y"]
+    assert name.endswith("-at-1.svg") and b"the bar goes on past the axis" in content
 
 
 def test_the_slider_snaps_to_recorded_steps(page):
@@ -117,12 +127,20 @@ def test_a_click_opens_the_curves_with_picks_and_stops(page, study):
         assert (dev["y"][at], test["y"][at]) == pytest.approx((100 * pick["dev"], 100 * pick["test"]))
 
 
-def test_a_click_on_the_heat_map_opens_that_row(page):
-    languages = traces(page, "regret")[0]["meta"]["languages"]
-    choose(page, language=languages[0])
-    page.mouse.click(*point_at(page, "regret", 1, 3))
-    settle(page)
-    assert page.input_value("#language") == languages[3]
+def test_a_click_on_the_heat_map_opens_that_row_even_beside_another_rows_pick(page):
+    cells, picks, *_ = traces(page, "regret")
+    languages, epochs = (
+        cells["meta"]["languages"],
+        dict(zip(picks["meta"]["languages"], picks["x"], strict=True)),
+    )
+    for row in (2, 4, 6):
+        # At the edge of the row, towards the marker.
+        page.mouse.click(*point_at(page, "regret", epochs[languages[row + 1]], row + 0.4))
+        page.wait_for_function(
+            "() => document.getElementById('regret').getBoundingClientRect().top > innerHeight"
+        )
+        assert page.input_value("#language") == languages[row]
+        settle(page)
 
 
 def test_names_stay_text(page):
@@ -153,14 +171,18 @@ def test_the_table_searches_and_sorts(page):
         assert unscored[0] == "short"
 
 
-def test_censored_and_exhausted_picks_are_marked(page):
+def test_censored_and_exhausted_picks_are_marked(page, study):
     assert "2 runs of devlang censored" in page.inner_text(".verdict[aria-current=true]")
     assert traces(page, "differences")[-1]["name"] == "no score: censored"
     page.click("#languages td button:has-text('short')")
     settle(page)
     legend = page.locator("#curves .legendtext").all_text_contents()
-    assert legend[2:] == ["devset", "devlang (censored)", "patience:4 (exhausted)"]
-    assert page.locator("#picks .badge").all_inner_texts() == ["censored", "exhausted"]
+    assert legend[2:] == ["devset", "devlang (censored)", "patience:4 (censored)"]
+    assert texts(page, "#picks .badge") == ["censored", "censored"]
+    picks = replay.pick("patience:4", warehouse=study, task=TASK).filter(status="exhausted")
+    follow(page, task=TASK, language=picks["language"][0], seed=picks["seed"][0])
+    assert texts(page, "#curves .legendtext")[-1] == "patience:4 (exhausted)"
+    assert texts(page, "#picks .badge") == ["exhausted"]
 
 
 def test_a_figure_saves_as_svg(page):

@@ -164,9 +164,35 @@ def test_a_link_leads_to_its_section_whatever_was_scrolled(page):
     assert 0 <= below_the_bar(page, "#fixed-section") < 20
 
 
-def test_a_link_to_what_is_not_there_says_so(page):
-    follow(page, task="steps", language="elvish", policy="devset")
-    assert texts(page, "#unknown:not([hidden])")[0].endswith("policy devset, language elvish.")
+def test_a_link_to_what_is_not_there_says_so_in_place_of_other_numbers(page):
+    def numbers():
+        return page.eval_on_selector("#readout dd", "node => getComputedStyle(node).visibility")
+
+    follow(page, "fixed-section", task="steps", language="elvish", policy="vote:9")
+    assert texts(page, "#unknown span")[0].endswith("policy vote:9, language elvish.")
+    notice = box(page, "#unknown")
+    assert 0 <= notice["top"] < notice["bottom"] < LAPTOP["height"] and numbers() == "hidden"
+    page.click("#unknown button")
+    assert (box(page, "#unknown")["height"], numbers()) == (0, "visible")
+    assert "policy=devlang" in page.evaluate("() => location.hash")
+
+
+def test_back_undoes_one_click_on_a_language_at_a_time(page):
+    for language in ("hindi", "late", "late"):
+        page.click(f"#languages td button:has-text('{language}')")
+        settle(page)
+        assert 0 <= below_the_bar(page, "#curves") < 20
+    for language, event in (("late", "popstate"), ("hindi", "hashchange"), ("thai", "hashchange")):
+        page.evaluate(
+            """event => new Promise((arrive) => {
+                addEventListener(event, arrive, { once: true });
+                history.back();
+            }).then(() => {})""",
+            event,
+        )
+        settle(page)
+        assert chosen(page) == ["steps", "devlang", "devset", language]
+        assert box(page, "#languages")["top"] < LAPTOP["height"]
 
 
 def test_every_number_of_the_summary_is_the_command_lines(page, compared):
@@ -225,6 +251,21 @@ def test_the_verdict_has_one_sign_and_goes_by_the_pairs_own_p(page, compared):
     assert p.startswith(f"For this pair alone, p = {row['p_uncorrected']:.3f}")
     assert {"p alone", "Minus devset (points)"} < set(texts(page, "#summary th"))
     assert rows(page, "means")[2][0] == "devlang − devset"
+
+
+def test_a_pair_has_one_verdict_from_either_side_and_it_is_that_of_compare(page, hard, compared):
+    def said():
+        return texts(page, "#verdict-1 .findings > :first-child p"), texts(page, "#answer-1 p")
+
+    pair, answer = said()
+    page.click("#swap")
+    settle(page)
+    assert chosen(page)[1:3] == ["devset", "devlang"] and said() == (pair, answer)
+    alone = replay.compare("devset", "devlang", warehouse=hard, task="steps")["p_value"][1]
+    # Corrected for the report's other policies, it would be no finding.
+    assert alone < 0.05 < compared["steps", "devlang"]["p_value"]
+    assert pair[0].startswith("devset beats devlang")
+    assert f"p = {alone:.3f}: unlikely by chance" in pair[-1] and "comparisons: p" in pair[-1]
 
 
 def test_a_shared_models_verdict_says_what_was_tested(page):
@@ -300,8 +341,11 @@ def test_a_run_does_not_count_before_its_first_evaluation(page, hard):
         assert readout["Runs scored at their nearest step"] == moved
         assert readout["Runs paired"] == f"{len(languages)} of 7"
         row = replay.compare("devset", f"fixed:{step}", warehouse=hard, task="steps")[1]
-        shown = [number(readout[label]) for label in ("Mean test accuracy", "fixed − devset")]
-        assert shown == [points(row["test"].item()), points(row["delta"].item())]
+        for label, column in (("Mean test accuracy", "test"), ("fixed − devset", "delta")):
+            if early == "0":
+                assert number(readout[label]) == points(row[column].item())
+            else:
+                assert (readout[label], row[column].item()) == ("–", None)
 
 
 def test_the_heat_map_marks_the_chosen_pair_where_it_was_evaluated(page):
@@ -341,6 +385,11 @@ def test_a_phone_shows_every_choice_and_number_without_scrolling_sideways(page):
                          .map((one) => one.outerHTML.slice(0, 200))""",
         )
         assert cut_off == []
+        heights = page.eval_on_selector_all(
+            "button, select, input, nav a, summary", "all => all.map((one) => one.offsetHeight)"
+        )
+        assert min(filter(None, heights)) >= 44
+        assert box(page, "#regret .nsewdrag")["width"] > 390 / 2
         narrow = box(page, "#policy")["width"]
     finally:
         page.set_viewport_size(LAPTOP)

@@ -269,10 +269,11 @@ def test_only_the_runs_behind_a_number_mark_it_as_exhausted(root, tmp_path):
         Run("x", peak(2, 2), ramp(2), seed=1, status="running"),
         Run("x", ramp(3), ramp(3), seed=2),
     ]
+    patience = "patience:1,exhausted=score"
     asked = {"warehouse": add_task(root, runs), "remaining_runs": True}
-    page = replay.report("fixed:4", "patience:1", output=tmp_path / "r.html", **asked)
+    page = replay.report("fixed:4", patience, output=tmp_path / "r.html", **asked)
     found = views(page)
-    assert replay.compare("fixed:4", "patience:1", **asked)["runs", "exhausted"].row(1) == (1, 0)
+    assert replay.compare("fixed:4", patience, **asked)["runs", "exhausted"].row(1) == (1, 0)
     for name in ("differences", "epochs"):
         for pair in ("0/1", "1/0"):
             [trace] = found[f"{name}/0/{pair}"]["figure"]["data"]
@@ -281,7 +282,7 @@ def test_only_the_runs_behind_a_number_mark_it_as_exhausted(root, tmp_path):
     assert badges == [["1 censored"], ["1 exhausted"]]
     [row] = found["languages/0/0/1"]["table"]["rows"]
     assert row[3]["badges"] == ["exhausted in 1 of 3 seeds", "unfinished in 1 of 3 seeds"]
-    for policies in (("last", "patience:1"), ("patience:1", "last")):
+    for policies in (("last", patience), (patience, "last")):
         assert "exhausted" in replay.figure("differences", *policies, warehouse=root).data[-1].name
 
 

@@ -50,7 +50,7 @@ def test_the_report_counts_a_search_once_and_draws_the_chosen_configs(search, tm
         "dev accuracy, config a": [90, 10], "test accuracy, config a": [25, 0], "devset": [25],
         "dev accuracy, config b": [10, 50], "test accuracy, config b": [0, 75], "last:tune=dev": [75],
         None: [0.5, 1],
-        "last:tune=none (on no curve drawn here)": [None],  # the stops
+        "last:tune=none (mean over configs)": [25],  # the stops
     }  # fmt: skip
     assert found["curves/0/0/y"]["figure"]["data"][1]["name"] == "test mcc, config a"
     assert [row[1]["text"] for row in found["picks/0/0/x"]["table"]["rows"]] == ["a", "b", "–"]
