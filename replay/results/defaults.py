@@ -22,6 +22,7 @@ scored AS (
            round(weights[-2] / weights[-1], 6) AS decay
     FROM combinations JOIN runs USING (run_id)
     SEMI JOIN (FROM combination_scores WHERE {reported}) USING (run_id, digest)
+    WHERE len(epochs) > 1 AND list_unique(epochs) = len(epochs)
 )
 SELECT CASE WHEN decay < 1 THEN 'ema' ELSE method END AS kind, last, size, decay
 FROM scored GROUP BY GROUPING SETS ((kind, last, size, decay), (kind, size, decay))
@@ -35,6 +36,8 @@ def proposed(db: duckdb.DuckDBPyConnection, study: Study) -> Study:
     labels = ["last"]
     if not study.selection_problem:
         labels = ["devset", "devlang", *["devmean"] * study.record.shared_model, "last"]
+    if study.dev_only:  # Nothing may be compared with devset on the scores that it selected on.
+        labels.reverse()
     study = study.with_policies(specs.parse([*labels, *_stored(db, study)]))
     return replace(study, request=withholding(db, study.request))
 

@@ -7,13 +7,10 @@ import polars as pl
 
 from ..checkpoints.opening import opened
 from ..own import verdict
-from ..policies.specs import Policy
 from ..request import Request
 from . import comparisons, evidence, notices
 from .replayed import Replayed
 from .reporting import captions, series
-
-_POOLED = {"vote": "a vote", "average": "the average", "soup": "a greedy soup"}
 
 
 def compare(request: Request) -> list[verdict.Answer]:
@@ -23,12 +20,6 @@ def compare(request: Request) -> list[verdict.Answer]:
         answers = [answer(db, one) for one in replayed]
     notices.announce_all(request, replayed, summary=pl.concat(one.summary for one in answers))
     return answers
-
-
-def _deed(policy: Policy, unit: str) -> str:
-    pools = {"configs": policy.pooling.configs, "seeds": policy.pooling.seeds}
-    then = (f", then {_POOLED[how]} over {what}" for what, how in pools.items() if how)
-    return captions.deed(policy, unit) + "".join(then)
 
 
 def answer(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> verdict.Answer:
@@ -42,7 +33,7 @@ def answer(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> verdict.Answer:
 
     contest = verdict.Contest(
         picks=evidence.comparable(replayed).with_columns(pl.col("uses_dev").fill_null(False)),
-        deeds={policy.label: _deed(policy, study.unit) for policy in policies},
+        deeds={policy.label: captions.deed(policy, study.unit) for policy in policies},
         voters=[policy.label for policy in policies if "vote" in (policy.file.method, *policy.pooling)],
         readings=readings,
         measure=measure,

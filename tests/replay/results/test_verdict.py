@@ -9,6 +9,7 @@ import pytest
 import replay
 from benchmarks.verdict import false_wins
 from tests.docs import PROJECT, blocks
+from warehouse.database.opening import writing
 
 from ..build import Run, add_task, peak, ramp
 
@@ -47,7 +48,7 @@ def test_the_readmes_commands_work_and_the_report_says_what_the_terminal_does(cl
 
 
 @pytest.mark.parametrize(("languages", "is_clear"), [(8, True), (6, False)])
-def test_the_headline_goes_by_the_corrected_p_and_a_pair_by_its_own(root, cli, tmp_path, languages, is_clear):
+def test_the_headline_goes_by_the_corrected_p_and_a_pair_by_its_own(root, cli, languages, is_clear):
     add_task(root, rising(languages))
     policies, alone = ("devset", "fixed:1", "last"), 2 / 2**languages
     said = flat(cli("compare", *policies, "oracle").out)
@@ -71,6 +72,12 @@ def test_where_nothing_can_be_said_the_verdict_says_why(root, cli):
     assert "With a dev set, nothing can be said: devset selected on the scores that are reported" in dev
     assert "add last" in flat(cli("compare", "devset", "--task", "cut", "--exclude-language", "short").out)
     assert "no language 'x'" in cli("compare", "--exclude-language", "x", ok=False).err
+
+
+def test_a_pick_within_a_falling_schedule_is_called_so(root, cli):
+    with writing(add_task(root, rising(2))) as db:
+        db.execute("""UPDATE run_index SET provenance = '{"schedule": 20}'""")
+    assert "run (epoch 5 of a 20-epoch schedule)." in flat(cli("compare", "devset", "fixed:5").out)
 
 
 def test_one_cause_is_one_line_and_a_policy_without_any_score_fails_the_command(root, cli):
