@@ -100,6 +100,8 @@ def answer(task: str, contest: Contest, summary: pl.DataFrame) -> Answer:
 def _columns(contest: Contest, summary: pl.DataFrame) -> list[list[str]]:
     """Each row is a pair by itself, so its p is the one that goes with its interval: not corrected."""
     measure, rows = contest.measure, []
+    overs = summary["over"].drop_nulls().unique().to_list()
+    interval = f"95% over {overs[0]}" if overs in (["seeds"], ["examples"]) else "95% interval"
     for row in summary.iter_rows(named=True):
         score = row["dev" if contest.dev_only else "test"]
         unscored = "withheld" if row["runs"] else "no score"
@@ -113,8 +115,7 @@ def _columns(contest: Contest, summary: pl.DataFrame) -> list[list[str]]:
                 "runs": f"{row['runs']:,}" * (summary["left_out"].sum() > 0),
                 "score": unscored if score is None else measure.score(score),
                 "delta": "" if is_baseline else delta or "withheld" * (score is not None),
-                "95% interval": " to ".join(ends)
-                + f" over {row['over']}" * (row["over"] not in (None, "languages")),
+                interval: " to ".join(ends) + f" over {row['over']}" * (len(overs) > 1 and bool(ends)),
                 "p alone": "" if row["p_uncorrected"] is None else p_text(row["p_uncorrected"]),
                 f"{contest.unit}s": "" if row["epochs"] is None else f"{row['epochs']:,.0f}",
             }
@@ -146,9 +147,9 @@ def words(contest: Contest) -> tuple[str, list[str]]:
         more = f" and {unranked.height - 1:,} more" * (unranked.height > 1)
         paragraphs.append(f"That leaves out {unranked['policy'][0]}{more}: {unranked['cause'][0]}.")
     if why := next((lead.untested for lead in leads if lead.untested), None):
-        paragraphs.append(
-            f"How surely cannot be said: {why}. For each language by itself, add --by language to compare."
-        )
+        several = contest.picks["language"].n_unique() > 1
+        advice = " For each language by itself, add --by language to compare." * several
+        paragraphs.append(f"How surely cannot be said: {why}.{advice}")
     elif contest.comparisons > 1:
         paragraphs.append(
             f"The best of {len(contest.ranked)} is flattered, so these intervals and p allow for "

@@ -15,8 +15,8 @@ _PICKS = (
 )  # fmt: skip
 _BY_TASK = (
     "task", "policy", "runs", "dev", "test", "draw_sd", "baseline_score", "delta", "ci_low", "ci_high",
-    "p_uncorrected", "p_value", "max_delta", "better", "equal", "worse", "regret", "epochs", "left_out",
-    "exhausted", "withheld",
+    "over", "p_uncorrected", "p_value", "max_delta", "better", "equal", "worse", "regret", "epochs",
+    "left_out", "exhausted", "withheld",
 )  # fmt: skip
 _BY_LANGUAGE = (
     "task", "language", "policy", "runs", "dev", "test", "seed_sd", "draw_sd", "epoch", "baseline_score",
@@ -50,6 +50,7 @@ def comparison(frame: pl.DataFrame, narrow: bool = False) -> pl.DataFrame:
         *(pl.when(is_compared).then(name) for name in _AGAINST_BASELINE if name in frame.columns),
     )
     if "language" not in frame.columns:
+        frame = frame.with_columns(pl.when((pl.col("over") != "languages").any()).then("over"))
         return _tidied(_whole_if_possible(with_own_p(frame), "epochs"), _BY_TASK)
     frame = frame.with_columns(pl.col("epoch").round(2))
     if 0 < frame["policy"].n_unique() <= _MOST_POLICIES_SIDE_BY_SIDE:
