@@ -48,13 +48,16 @@ def print_answers(answers: Sequence["verdict.Answer"], wide: bool = False) -> No
 
 
 def _fitted(columns: list[list[str]]) -> str:
-    """Long names of policies push out the last columns, but never a score or a difference."""
+    """Where room is short, p goes, since the interval says as much. Scores and differences never do."""
     from ..own import tables
 
     columns = [list(map(tables.visible, column)) for column in columns]
     table = tables.aligned(columns, [column[0] not in ("policy", "dev set") for column in columns])
     fits = len(table.splitlines()[1]) <= WIDTH  # The rule under the headings has the table's width.
-    return table if fits or columns[-1][0] in ("score", "delta") else _fitted(columns[:-1])
+    if fits or columns[-1][0] in ("score", "delta"):
+        return table
+    without_p = [column for column in columns if column[0] != "p alone"]
+    return _fitted(without_p if without_p != columns else columns[:-1])
 
 
 def _wrapped(text: str) -> str:
