@@ -276,7 +276,7 @@ class _Pooler:
             }
         made |= dict.fromkeys(("value", "dev" if study.dev_only else "test"), fmean(values))
         if len(values) > 1:
-            made |= {"draws": len(values), "draw_values": values, "score_sd": stdev(values)}
+            made |= {"draws": len(values), "score_sd": stdev(values)}
         exhausted = next((row for row in pool.rows if row["status"] == "exhausted"), None)
         return made | {
             "status": "exhausted" if exhausted else "ok",
