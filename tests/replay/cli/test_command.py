@@ -54,7 +54,7 @@ def test_the_demo_learns_and_ends_with_a_comparison_that_fits_a_terminal(tmp_pat
     assert result.returncode == 0, result.stderr
     *table, last = result.stdout.splitlines()
     assert [row.split()[0] for row in table[3:6]] == ["devset", "devlang", "average:5"]
-    assert max(map(len, table)) <= 80 and "Without a dev set, the best bet is" in result.stdout
+    assert max(map(len, table)) <= 80 and "\nWithout a dev set, " in result.stdout
     assert last == f"Report: {tmp_path / 'report.html'}"
     assert (tmp_path / "report.html").is_file()
     first, best = replay.compare("fixed:1", "devset", warehouse=tmp_path)["test"]
