@@ -36,11 +36,12 @@ def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figure
     gains = {row["Against"]: row for row in averaging_tables.gain_of_the_rule(root)}
     devlang, devset = (
         [gains[rival][name].replace("+", "") for name in ("Δ", "95% interval")]
-        for rival in ("devlang", "devset")
+        for rival in ("devlang", averaging_tables.EQUAL_COST)
     )
     assert (
-        f"`{averaging_tables.RULE}` scored {devlang[0]} points above DevLang (95% interval {devlang[1]}) "
-        f"and {devset[0]} above DevSet ({devset[1]}), over {len(scope['others'])} languages"
+        f"`{averaging_tables.RULE}`, scored {devlang[0]} points above DevLang (95% interval {devlang[1]}) "
+        f"and {devset[0]} above DevSet trained for as long ({devset[1]}), "
+        f"over {len(scope['others'])} languages"
     ) in readme
 
 

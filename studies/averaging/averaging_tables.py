@@ -7,20 +7,22 @@ from pathlib import Path
 import polars as pl
 
 from ..pages import Row
+from ..paired import against, epochs, picks_of, score
 from . import CHOICE, DEVELOPMENT, EPOCHS, TASK, other_tasks
 from .candidates import COMBINED
-from .paired import against, epochs, picks_of, score
 
 CHOSEN = {group: choice["policy"] for group, choice in json.loads(CHOICE.read_text()).items()}
 RULE = CHOSEN["combined"]
-RIVALS = ["devlang", CHOSEN["fixed"], "devset", f"devset:{RULE.rpartition('at=')[2]}", f"devset:{EPOCHS}"]
+EQUAL_COST = f"devset:{RULE.rpartition('at=')[2]}"
+RIVALS = ["devlang", CHOSEN["fixed"], "devset", EQUAL_COST, f"devset:{EPOCHS}"]
+LATE_TIES = f"{EQUAL_COST},ties=late"
 WITH_A_DEV_SET = [CHOSEN["top"], CHOSEN["soup"]]
 AT_THE_END = [f"{policy},at={EPOCHS}" for policy in COMBINED]
 
 
 @cache
 def _on_other_languages(root: Path) -> dict[str, pl.DataFrame]:
-    picks = picks_of(root, TASK, RULE, *RIVALS, *WITH_A_DEV_SET, f"fixed:{EPOCHS}", *AT_THE_END)
+    picks = picks_of(root, TASK, RULE, *RIVALS, LATE_TIES, *WITH_A_DEV_SET, f"fixed:{EPOCHS}", *AT_THE_END)
     return {policy: rows.filter(~pl.col("language").is_in(DEVELOPMENT)) for policy, rows in picks.items()}
 
 
@@ -55,7 +57,7 @@ def beside_devset(root: Path) -> list[Row]:
 
 def gain_of_the_rule(root: Path) -> list[Row]:
     picks = _on_other_languages(root)
-    return [{"Against": rival} | against(picks[RULE], picks[rival]) for rival in RIVALS]
+    return [{"Against": rival} | against(picks[RULE], picks[rival]) for rival in [*RIVALS, LATE_TIES]]
 
 
 def other_windows(root: Path) -> list[Row]:

@@ -9,11 +9,10 @@ from statistics import NormalDist
 import polars as pl
 
 from ..pages import Row, points
+from ..paired import differences, picks_of
 from ..replication.paper import beside
-from . import TASK
-from .paired import differences, picks_of
+from ..replication.seeds import SEEDS
 
-SEEDS = {"seed 1": "morph", "seed 2": TASK}
 WORST = 10
 
 

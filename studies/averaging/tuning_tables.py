@@ -8,10 +8,10 @@ import polars as pl
 import replay
 
 from ..pages import Row, percent
+from ..paired import against, picks_of, score
 from .grid import TASK
-from .paired import against, picks_of, score
 
-PRUNERS = ["asha", "median:n_startup_trials=2"]
+PRUNERS = ["asha", "median:n_startup_trials=2", "asha:order=name"]
 RULES = ["devset", "devset:tune=devlang", "devset:tune=none", "devlang", *PRUNERS]
 # They have the same mean dev score on the development languages.
 TIED = [f"config=dropout={dropout},learning_rate=0.001" for dropout in (0.3, 0.5)]

@@ -1,4 +1,4 @@
-"""Two questions past the paper, on morph: the one task with languages that are not development languages."""
+"""Other policies without a dev set, on morph: the one task with languages besides development languages."""
 
 from pathlib import Path
 
@@ -17,9 +17,8 @@ FAMILIES = {
     "A training loss": [f"train-loss:threshold={loss}" for loss in (0.3, 0.2, 0.1, 0.05, 0.03, 0.02)],
     "A training-loss plateau": [f"train-loss:patience={epochs}" for epochs in (5, 10, 20, 40)],
 }
-SIZES = (1, 2, 5, 10, 20, 50)
 
-_IS_DEVELOPMENT = pl.col("language").is_in(load_spec("morph").dev_languages or [])
+IS_DEVELOPMENT = pl.col("language").is_in(load_spec("morph").dev_languages or [])
 
 
 def without_a_dev_set(root: Path) -> list[Row]:
@@ -31,7 +30,7 @@ def without_a_dev_set(root: Path) -> list[Row]:
         candidates = (
             picks.group_by("policy", maintain_order=True)
             .agg(
-                pl.col("dev").filter(_IS_DEVELOPMENT).mean().round(9),
+                pl.col("dev").filter(IS_DEVELOPMENT).mean().round(9),
                 always_fires=(pl.col("status") == "ok").all(),
             )
             .filter("always_fires")
@@ -54,19 +53,8 @@ def neighbouring_epochs(root: Path) -> list[Row]:
     ]
 
 
-def small_dev_sets(root: Path) -> list[Row]:
-    devlang = _devlang_on_others(root)
-    # Every run has 300 epochs. Extended on a sample's say, the rule would outrun many recordings.
-    policies = {str(size): f"devset:300,size={size},draws=200" for size in SIZES} | {"all": "devset:300"}
-    rows = []
-    for size, policy in policies.items():
-        picks = replay.pick(policy, warehouse=root, task="morph")
-        rows.append({"Dev examples": size} | _against(devlang, picks))
-    return rows
-
-
 def _devlang_on_others(root: Path) -> pl.DataFrame:
-    return replay.pick("devlang", warehouse=root, task="morph").filter(~_IS_DEVELOPMENT)
+    return replay.pick("devlang", warehouse=root, task="morph").filter(~IS_DEVELOPMENT)
 
 
 def _against(devlang: pl.DataFrame, picks: pl.DataFrame) -> Row:

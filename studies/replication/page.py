@@ -5,11 +5,11 @@ from pathlib import Path
 import warehouse
 
 from ..pages import filled
-from . import beyond, gap, paper
+from . import beyond, gap, paper, seeds
 
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
 TABLES = {
-    "runs": paper.runs,
+    "equal-cost": seeds.at_equal_cost,
     "counts": paper.counts,
     "means": paper.means,
     "agreement": paper.agreement,
@@ -20,11 +20,11 @@ TABLES = {
     "morph": lambda root: paper.by_language(root, "morph"),
     "no-dev-set": beyond.without_a_dev_set,
     "neighbours": beyond.neighbouring_epochs,
-    "dev-size": beyond.small_dev_sets,
+    "dev-size": seeds.small_dev_sets,
 }
 
 
 def rewritten(root: Path) -> dict[Path, str]:
     """The pages as the shipped curves make them. `root` is an empty folder for a warehouse."""
-    warehouse.import_logs(warehouse=root, bundled=True)
+    warehouse.import_logs(warehouse=root, bundled=True, bundled_study=["averaging"])
     return {page: filled(page, TABLES, root) for page in PAGES}

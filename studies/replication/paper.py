@@ -1,5 +1,6 @@
 """Our results beside the paper's. Means of the paper are over the languages that we have too."""
 
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +9,7 @@ import replay
 
 from ..pages import Row, interval, interval_of, percent, points
 
-TASKS = {"morph": (10, 103), "norm": (9, 9), "transl": (5, 5)}  # selection and main runs of the whole study
+TASKS = ["morph", "norm", "transl"]
 # The paper does not say which corpus is which; this is the likely order.
 _OUR_NAMES = {
     "german-1": "german-anselm",
@@ -19,25 +20,6 @@ _OUR_NAMES = {
 _PUBLISHED = pl.read_csv(Path(__file__).with_name("published.csv"), infer_schema_length=None).with_columns(
     pl.col("language").replace(_OUR_NAMES), delta=pl.col("devlang_test") - pl.col("devset_test")
 )
-
-
-def runs(root: Path) -> list[Row]:
-    found = replay.sql(
-        """SELECT task, count(*) FILTER (phase = 'selection'), count(*) FILTER (phase = 'main'),
-                  sum(epochs)::INT
-           FROM runs JOIN (SELECT task, language, seed, phase, max(epoch) AS epochs FROM scores GROUP BY ALL)
-           USING (task, language, seed, phase) GROUP BY task ORDER BY task""",
-        root,
-    )
-    return [
-        {
-            "Task": task,
-            "Selection runs": f"{selection} of {TASKS[task][0]}",
-            "Main runs": f"{main} of {TASKS[task][1]}",
-            "Epochs": f"{epochs:,}",
-        }
-        for task, selection, main, epochs in found.rows()
-    ]
 
 
 def counts(root: Path) -> list[Row]:
@@ -57,13 +39,15 @@ def counts(root: Path) -> list[Row]:
 def means(root: Path) -> list[Row]:
     rows: list[Row] = []
     for task, ours, theirs in _comparisons(root):
+        # With few languages, `compare` gives an interval over examples, which says less.
+        over_languages = ours["over"] == "languages"
         rows += [
             {
                 "Task": f"{task}, ours",
                 "DevSet": percent(ours["baseline_score"]),
                 "DevLang": percent(ours["test"]),
                 "Δ": points(ours["delta"]),
-                "95% interval": interval(ours["ci_low"], ours["ci_high"]),
+                "95% interval": interval(ours["ci_low"], ours["ci_high"]) if over_languages else "",
                 "Largest Δ": points(ours["max_delta"]),
             },
             {
@@ -125,8 +109,9 @@ def beside(root: Path, task: str) -> pl.DataFrame:
     return ours.join(_PUBLISHED.filter(task=task), on="language").sort("language")
 
 
+@cache
 def _comparisons(root: Path) -> list[tuple[str, dict, pl.DataFrame]]:
-    compared = replay.compare("devset", "devlang", warehouse=root).filter(
+    compared = replay.compare("devset", "devlang", warehouse=root, task=TASKS).filter(
         pl.col("runs") > 0, policy="devlang"
     )
     return [

@@ -6,7 +6,7 @@ import polars as pl
 
 import replay
 
-from ..pages import Row, interval_of, percent, points
+from .pages import Row, interval_of, percent, points
 
 
 def picks_of(root: Path, task: str, *policies: str) -> dict[str, pl.DataFrame]:
