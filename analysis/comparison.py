@@ -239,7 +239,8 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
     Seeds share their test examples, so pooling them would count each several times. Instead an example is
     gained if more seeds get it right than under the baseline, and lost if fewer do. With one seed that is
     McNemar's table; with more it is the same exact sign test over examples. Folds share no examples, and
-    are not independent either, so they get no test.
+    are not independent either, so they get no test. Nor do unequal numbers of models: one that is right
+    on 70% "gains" most examples on the mean of five such, since one of the five is usually wrong.
     """
     rows = []
     for (language, policy), runs in paired.filter(pl.col("policy") != baseline).group_by(
@@ -249,7 +250,8 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
             continue
         change = (both[0] - both[1]).round(9)
         gained, lost = int((change > 0).sum()), int((change < 0).sum())
-        rows.append((language, policy, gained, lost, statistics.mcnemar(gained, lost)))
+        is_fair = _models(runs, "") == _models(runs, "baseline_") or np.isin(both, (0, 1)).all()
+        rows.append((language, policy, gained, lost, statistics.mcnemar(gained, lost) if is_fair else None))
     schema = {
         "language": pl.String,
         "policy": pl.String,
@@ -258,6 +260,12 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
         "mcnemar_p": pl.Float64,
     }
     return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _models(runs: pl.DataFrame, side: str) -> int:
+    """How many models one side's outcomes are the mean of."""
+    counts = [len(text.split()) for text in runs[f"{side}outcomes"]]
+    return counts[0] if runs[f"{side}seedless"].all() else sum(counts)
 
 
 def _shares_right(runs: pl.DataFrame) -> np.ndarray | None:

@@ -49,6 +49,19 @@ def test_the_interval_is_over_what_was_replicated(root):
     assert other["ci_low"] is other["over"] is None and "nor are there 5 seeds" in other["note"]
 
 
+def test_one_model_gets_no_sign_test_against_the_mean_of_several(root):
+    # Every seed is right on 80 of 100 examples, and so is their vote. Three of them err on 20 of their own.
+    for seed, fifth in enumerate([0, 0, 0, 0, 1, 2, 3]):
+        said = (np.arange(100) // 20 != fifth).astype(int).tolist()
+        with Recorder("t", "a", seed=seed, warehouse=root) as recorder:
+            recorder.record(
+                1, test={"accuracy": 0.8}, predictions={"test": said}, references={"test": [1] * 100}
+            )
+    found = row(root, "t", "last", "last:seeds=vote", by="language")
+    assert (found["delta"], found["gained"], found["lost"], found["mcnemar_p"]) == (0, 60, 20, None)
+    assert row(root, "t", "last", "fixed:1", by="language")["mcnemar_p"] == 1
+
+
 def test_models_that_agree_on_every_example_may_yet_differ():
     low, high, p_value, *_ = statistics.over_examples([np.zeros(40)])
     assert [low, high] == pytest.approx(bonett_price(0, 0, 40)) and p_value == 1

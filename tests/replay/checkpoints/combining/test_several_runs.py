@@ -248,7 +248,7 @@ def test_a_sweeps_seeds_vote_as_a_plain_count_and_as_their_checkout_does(
     assert 0 < pick["test"] == fmean(right[row["source"]] for row in direct) and not pick["uses_dev"]
 
     policies = ["devset", policy, "devset:seeds=vote,runs=2"]
-    assert replay.compare(*policies, warehouse=root, by="language")["mcnemar_p"][1] is not None
+    assert replay.compare(*policies, warehouse=root, by="language")["gained"][1] is not None
     assert "±" not in replay.table(policy, warehouse=root, format="markdown").partition("\n\n")[0]
     assert replay.report(*policies, warehouse=root, output=tmp_path / "report.html").exists()
     shown = replay.sql(cli("pick", *policies, "--show-sql").out, root)
