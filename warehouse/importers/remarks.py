@@ -55,8 +55,8 @@ def _warn_of_numbering(task: str, runs: list[PlannedRun], stored: Stored) -> Non
         )
     elif from_zero:
         log.info(
-            "Task %r starts at epoch 0, and keeps that numbering. If epoch 0 was trained, as in Keras and "
-            "Lightning, a budget of 50 epochs is --rule 49, and `epochs` in a comparison is one too few.",
+            "Task %r starts at epoch 0, and keeps that numbering. Epoch 0 counts as trained, as in Keras "
+            "and Lightning, so a budget of 50 epochs (--rule 50) ends at epoch 49.",
             task,
         )
 

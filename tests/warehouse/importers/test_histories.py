@@ -184,3 +184,9 @@ def test_transformers_checkpoints_are_found_from_any_folder(state, root, tmp_pat
     monkeypatch.chdir(best)
     import_logs(f"../../../{state}/trainer_state.json", warehouse=root)
     assert query(root, "SELECT name FROM checkpoint_names WHERE epoch = 1") == [(str(best.resolve()),)]
+
+
+def test_a_budget_is_a_count_also_where_epochs_start_at_0(load, caplog):
+    with caplog.at_level("INFO"):
+        load([(0, 0.1), (1, 0.2)])
+    assert "(--rule 50) ends at epoch 49" in caplog.text
