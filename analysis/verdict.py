@@ -219,6 +219,8 @@ def _lacking(contest: Contest, uses_dev: bool) -> str:
     """Why one kind of policy has no best."""
     kind = "With" if uses_dev else "Without"
     own = contest.usable.filter(pl.col("uses_dev").any().over("policy") == uses_dev)
+    if own.is_empty() and not uses_dev and "last" in contest.deeds:
+        return "Without a dev set, nothing can be said: a dev rule ended the runs. Train them to one budget."
     if own.is_empty():
         return f"{kind} a dev set, no policy was tried. To try one, add {'devset' if uses_dev else 'last'}."
     return f"{kind} a dev set, nothing can be said: {_cause(own)}"

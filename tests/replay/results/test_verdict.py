@@ -71,6 +71,9 @@ def test_where_nothing_can_be_said_the_verdict_says_why(root, cli):
     assert "has no score in 1 of 3 runs" in cut and "beats" not in cut
     assert "With a dev set, nothing can be said: devset selected on the scores that are reported" in dev
     assert "add last" in flat(cli("compare", "devset", "--task", "cut", "--exclude-language", "short").out)
+    add_task(root, [Run(f"l{at}", peak(at, at + 3), ramp(at + 3)) for at in (2, 3, 5)], task="stopped")
+    stopped = flat(cli("compare", "devset", "last", "--task", "stopped", ok=False).out)
+    assert "nothing can be said: a dev rule ended the runs" in stopped and "add last" not in stopped
     assert "no language 'x'" in cli("compare", "--exclude-language", "x", ok=False).err
 
 
