@@ -64,9 +64,9 @@ def test_a_warning_about_several_policies_counts_each(root, caplog):
 
 
 @pytest.mark.parametrize("extend", [None, 1])
-def test_last_says_when_the_dev_set_ended_the_runs(root, cli, extend):
+def test_last_is_the_budgets_end_even_where_the_dev_set_extended_the_run(root, extend):
     add_task(root, [two_epochs("a", 0.2, 0.3)], rule=(1, extend))
-    assert ("the dev set played a part" in cli("compare", "devset", "last").err) == bool(extend)
+    assert replay.pick("last", warehouse=root).select("epoch", "uses_dev").rows() == [(1, False)]
 
 
 def test_a_policy_that_scores_nothing_still_has_its_row(root, cli):
