@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from warehouse.wording import counted
+from warehouse.wording import counted, install_advice
 
 from ..engine.combination import VOTE
 from ..own import checkout_layout as layout
+from ..results.reporting.captions import deed
 from .resolve import Choice
 
 _OPENING = "<!-- Written by replay checkout. -->\n"
@@ -61,7 +62,7 @@ def _chosen(choice: Choice) -> Iterator[str]:
     pick = choice.pick
     said = [f"By the policy {_code(pick['policy'])}."]
     if choice.policy.file.built_in:
-        said.append(f"In each run: {choice.policy.file.summary}")
+        said.append(f"It {deed(choice.policy, pick['unit'])}.")
     if pick["tune"] and not choice.policy.pooling.configs:
         said.append(f"The config was settled by {_code('tune=' + pick['tune'])}.")
     said += [f"{note[0].upper()}{note[1:]}." for note in [pick["note"]] if note]
@@ -97,7 +98,7 @@ def _scored(choice: Choice) -> Iterator[str]:
 
 def _running(choice: Choice, files: Collection[str], stale_statistics: bool) -> Iterator[str]:
     if choice.history.model:
-        yield 'With `pip install "checkpoint-replay[train]"`, and no warehouse:'
+        yield f"It needs no warehouse. To get the command, {install_advice('train')}. Then:"
         yield "    replay predict THIS_FOLDER FILE"
         yield "`FILE` has rows like those it was trained on, with or without the answers."
         if layout.TRANSLATOR in files:

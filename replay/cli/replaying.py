@@ -1,7 +1,7 @@
 """The commands pick, compare, sql and policies."""
 
 import importlib
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
 from typing import Annotated, Unpack
 
@@ -61,8 +61,9 @@ def pick(
     if show_sql:
         return print_text(picks.sql(request) + "\n")
     # Polars takes as long to load as a large query takes to run, and is needed only for the result.
-    threading.Thread(target=importlib.import_module, args=["polars"]).start()
-    table = picks.pick(request)
+    with ThreadPoolExecutor(1) as loader:  # An error must not end the process in the midst of that.
+        loader.submit(importlib.import_module, "polars")
+        table = picks.pick(request)
     from . import display
 
     if format in _FOR_PROGRAMS:
