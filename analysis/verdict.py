@@ -181,6 +181,7 @@ def _described(contest: Contest, row: Row) -> str:
     policy, costs = row["policy"], []
     if row["trained"] is not None:
         costs.append(f"{counted(round(row['trained']), contest.unit)} of training")
+        costs[-1] += " on that schedule" * ("schedule" in contest.readings.get(policy, ""))
     if policy in contest.voters and (row["members"] or 1) > 1:
         costs.append(f"running {row['members']:,} checkpoints on every input")
     reading = f" ({contest.readings[policy]})" if policy in contest.readings else ""

@@ -5,7 +5,7 @@
 --
 -- title: Last
 -- caption if of=run: takes the last evaluated $unit, wherever training ended
--- caption: takes the last $unit of the budget
+-- caption: takes the last $unit of the budget, or of the log where none is known
 -- param of: budget|run = budget  -- whose end it takes
 -- trait: no scores
 

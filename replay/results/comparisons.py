@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import duckdb
 import polars as pl
+import polars.selectors as cs
 
 from warehouse.errors import ReplayError
 
@@ -116,7 +117,10 @@ def described(table: pl.DataFrame, replayed: Replayed, within: Sequence[str] = (
         remaining = pl.format("on {} of {} runs", "runs", pl.col("runs") + pl.col("left_out"))
         notes.insert(0, pl.when(pl.col("left_out") > 0).then(remaining))
     note = pl.concat_str(notes, separator="; ", ignore_nulls=True).replace("", None)
-    return table.with_columns(note=note).select(pl.exclude("reading", "withheld"), "withheld")
+    newer = cs.by_name("withheld", "over", require_all=False)  # last, so that the others keep their places
+    return table.with_columns(note=note).select(
+        cs.all() - newer - cs.by_name("reading", require_all=False), newer
+    )
 
 
 def count_configs(db: duckdb.DuckDBPyConnection, task: str) -> int:

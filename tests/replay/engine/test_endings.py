@@ -30,6 +30,8 @@ def root(tmp_path_factory):
         "patient": (patient, {}),
         "by-loss": (by_loss, {}),
         "capped": ([*patient, run("c", 9, 10)], {}),
+        # Looked at every fifth epoch, and ended once the best was five back.
+        "extended": ([run(f"l{best}", best, 10 if best < 6 else 15) for best in (1, 2, 3, 5, 7, 10)], {}),
         "unequal": ([run("a", 2, 5), run("b", 2, 7)], {}),
         "stated": ([run("a", 2, 5)], {"ended_by": "dev rule", "budget": 20, "schedule": 20}),
         "whole": ([run("a", 2, 8), run("b", 6, 8)], {"ended_by": "budget", "budget": 8, "schedule": 8}),
@@ -65,6 +67,10 @@ def test_runs_that_end_equally_far_after_their_best_were_ended_by_a_dev_rule(roo
         "devset": [("ok", True)] * 2,
         "devlang-curve": [("no_data", False)] * 2,
     }
+
+
+def test_so_were_runs_that_end_wherever_they_have_stalled_for_longer_than_those_that_go_on(root):
+    assert picked(root, "extended", "last", columns=("status",)) == {"last": [("censored",)] * 6}
 
 
 def test_the_budget_is_the_tasks_the_runs_own_or_the_length_that_patience_did_not_end(root):

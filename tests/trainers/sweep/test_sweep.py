@@ -198,7 +198,7 @@ def test_edits_that_leave_training_as_it_was_do_not_block_resuming(swept, data, 
     ("old", "new", "message"),
     [
         ('"source", "target"', '"target", "source"', "data.columns"),
-        ("{language}.train", "{language}.dev", "files.train"),
+        ('.train"\ndev = "{language}.dev', '.dev"\ndev = "{language}.train', "files.train"),
         ("[files]", "dev_limit = 5\n[files]", "dev_limit"),
     ],
 )
