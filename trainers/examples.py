@@ -27,6 +27,8 @@ class Dataset:
     train: list[Example]
     dev: list[Example]
     test: list[Example]
+    # In a fold, the training rows that it leaves out.
+    heldout: list[Example] = field(default_factory=list)
     # The splits that a limit has cut, and how many examples their files have, in words.
     cut_from: dict[str, str] = field(default_factory=dict, compare=False)
     # With `header = true`, the column names that the files began with, joined by tabs.

@@ -59,8 +59,8 @@ class Files(_Section):
     """Where a language's files lie in the data folder. Several patterns are alternatives."""
 
     train: Patterns
-    dev: Patterns
-    test: Patterns
+    dev: Patterns | None = None
+    test: Patterns | None = None
     # What stands for {language} in the file names of a language that is not named after them.
     stems: dict[str, Annotated[str, Field(pattern=r"^[^/]+$")]] = {}
 

@@ -1,9 +1,16 @@
 """What names a run, spelled once for Python and SQL."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-PHASES = ("main", "selection")
+PHASES = ("main", "selection")  # A sweep adds fold1 and on.
+HELDOUT = "heldout"  # the split of the training rows that a fold leaves out
+
+
+def fold_number(phase: str) -> int | None:
+    found = re.fullmatch("fold([1-9][0-9]*)", phase)
+    return int(found[1]) if found else None
 
 
 class RunKey(NamedTuple):

@@ -18,6 +18,10 @@ class RunFacts(NamedTuple):
     kept_by: str | None = None  # the dev metric that its library kept the best checkpoint by
     started: str | None = None  # ISO 8601, in UTC. It gives the real order of a search's trials.
     is_fold: bool | None = None  # Its seeds are folds: other test rows, and overlapping training data.
+    folds: int | None = (
+        None  # of a run in phase fold1 and on: how many parts the training file was dealt into
+    )
+    lacks_dev: bool | None = None  # It was swept without a dev file.
 
     @classmethod
     def of(cls, provenance: Mapping[str, Any]) -> Self:
@@ -29,7 +33,8 @@ class RunFacts(NamedTuple):
 
 # A struct of the same fields, from the column `provenance`.
 FACTS = """from_json(provenance, '{"ended_by": "VARCHAR", "budget": "BIGINT", "schedule": "BIGINT",
-    "kept_by": "VARCHAR", "started": "VARCHAR", "is_fold": "BOOLEAN"}')"""
+    "kept_by": "VARCHAR", "started": "VARCHAR", "is_fold": "BOOLEAN",
+    "folds": "BIGINT", "lacks_dev": "BOOLEAN"}')"""
 
 
 def kept_metrics(db: duckdb.DuckDBPyConnection) -> dict[str, str]:

@@ -102,6 +102,10 @@ def sweep(
             help="Search over a model setting. Repeat it for every combination. Default: the task's configs.",
         ),
     ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="K", help="Add K runs that each hold a part of the training file out."),
+    ] = None,
     train_to: Annotated[
         int,
         typer.Option(
@@ -158,6 +162,7 @@ def sweep(
         dev_languages=[] if skip_selection else _names(dev_languages, "--dev-languages"),
         seeds=sorted(set(seed)) if seed else range(1, (seeds or 1) + 1),
         grid=grid or (),
+        folds=folds,
         train_to=train_to,
         device=device,
     )

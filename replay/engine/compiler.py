@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
-from warehouse.keys import KEY
+from warehouse.keys import HELDOUT, KEY
 from warehouse.run_facts import FACTS
 from warehouse.wording import some
 
@@ -22,6 +22,8 @@ _OPTIONAL = {
     "reason": "VARCHAR",
     "note": "VARCHAR",
     "needs_epoch": "BIGINT",
+    "fold_run": "BIGINT",  # the fold whose model is scored in the run's place
+    "fold_epochs": "BIGINT",  # what the folds that it read were trained for
 }
 # What combined.py adds to the row of a policy that combines checkpoints.
 _COMBINATION = """STRUCT(members BIGINT[], weights DOUBLE[], digest VARCHAR, dev DOUBLE, value DOUBLE,
@@ -29,7 +31,7 @@ _COMBINATION = """STRUCT(members BIGINT[], weights DOUBLE[], digest VARCHAR, dev
 _NO_ENDINGS = "SELECT 0 AS run_id, NULL::VARCHAR AS ended_by, NULL::BIGINT AS budget_ends_at WHERE false"
 TOO_EARLY = "the run is first evaluated after the asked "  # epoch, or step
 # A built-in policy with one of these reads each run by itself.
-_RUN_BY_RUN = {Trait.OWN_DEV_SET, Trait.UPPER_BOUND, Trait.NO_SCORES}
+_RUN_BY_RUN = {Trait.OWN_DEV_SET, Trait.UPPER_BOUND, Trait.NO_SCORES, Trait.FOLDS}
 
 
 @cache
@@ -82,7 +84,8 @@ class Queries:
     def has_one_pick_a_run(self) -> bool:
         """Whether shortcuts may count on that. A user's policy may draw unannounced."""
         first, *others = self.policies.values()
-        return self.shortcuts and not others and first.draws == 1 and first.file.built_in
+        is_single = first.draws == 1 and Trait.FOLDS not in first.file.traits
+        return self.shortcuts and not others and is_single and first.file.built_in
 
     def step(self, name: str, **more: Value) -> str:
         """steps/NAME.sql, with the study's values in place."""
@@ -168,6 +171,8 @@ class Queries:
                 steps["dev_orders"] = self.dev_orders(policy)
             steps["dev_samples"] = self.step("dev_samples", **values | self._draw_span(policy))
             steps["curves"] = self.step("subsampled_curves", **values)
+        elif Trait.FOLDS in traits:
+            steps = {"curves": self.step("fold_curves", direction=direction, facts=Expression(FACTS))}
         elif lean:
             sql = file.lean_sql
             steps["curves"] = self.step("lean_curves", direction=direction, in_task=self._in_task())
@@ -204,6 +209,8 @@ class Queries:
         selected = {"position": literal(position), "run_id": "run_id::BIGINT", "asked_epoch": "epoch::DOUBLE"}
         # Half up. Rounding to 9 places first keeps a mean that is exactly a half from falling short of it.
         selected["wanted"] = "try_cast(floor(round(epoch::DOUBLE, 9) + 0.5) AS BIGINT)"
+        if Trait.FOLDS not in policy.file.traits:
+            columns = [name for name in columns if not name.startswith("fold_")]
         selected |= {
             name: f"{name if name in columns else 'NULL'}::{kind}" for name, kind in _OPTIONAL.items()
         }
@@ -285,7 +292,7 @@ class Queries:
             return study.direction(study.reported)
         if Trait.NO_SCORES in file.traits:
             return 1
-        if study.selection_problem is None:
+        if study.selection_problem is None or Trait.FOLDS in file.traits:
             return study.direction(study.selected)
         if mentions(file.sql, "score", "dev"):
             raise NotInTask(study.selection_problem)
@@ -301,6 +308,8 @@ class Queries:
 
     def _require_fit(self, policy: Policy, values: Mapping[str, Value]) -> None:
         study, traits = self.study, policy.file.traits
+        if Trait.FOLDS in traits and study.reported.split == HELDOUT:
+            raise NotInTask(f"{study.task}: {policy.label} selects on {HELDOUT}, so it has no score there.")
         if Trait.SHARED_MODEL in traits and not study.record.shared_model:
             raise NotInTask(
                 f"{study.task}: {policy.label} is for languages that are scores of one model. If these are, "
@@ -324,6 +333,8 @@ class Queries:
         if not policy.file.built_in:
             return "the policy returned no epoch"
         series = self.study.reported if policy.file.upper_bound else self.study.selected
+        if Trait.FOLDS in policy.file.traits:
+            series = series._replace(split=HELDOUT)
         return f"the policy saw no finite {series}"
 
     def _known_languages(self, policy: Policy, names: list[str]) -> list[str]:

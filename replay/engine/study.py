@@ -5,12 +5,14 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
 import duckdb
 
 from warehouse.database.records import read_tasks, require_task
 from warehouse.errors import ReplayError
+from warehouse.keys import HELDOUT
 from warehouse.run_facts import kept_metrics
 from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
@@ -238,6 +240,13 @@ class _Recorded:
             self._found[series] = bool(self.db.execute(query).fetchall())
         return self._found[series]
 
+    @cached_property
+    def only_trained(self) -> bool:
+        """Whether it has scores, and all of them come from the training file."""
+        others = f"SELECT 1 {self.scores} AND split NOT IN ('train', {literal(HELDOUT)}) LIMIT 1"
+        anything = f"SELECT 1 {self.scores} LIMIT 1"
+        return not self.db.execute(others).fetchall() and bool(self.db.execute(anything).fetchall())
+
     def lacks(self, what: str) -> str:
         """A message that goes on to say what the task has."""
         rows = self.db.execute(f"SELECT DISTINCT split, metric {self.scores} ORDER BY ALL").fetchall()
@@ -327,7 +336,9 @@ def _each_has_a_teacher(db: duckdb.DuckDBPyConnection, record: TaskRecord) -> bo
 
 
 def _scoring(recorded: _Recorded, metric: str, splits: Splits, selected: Series | None) -> Scoring:
-    reported = recorded.find(metric, splits)
+    # Without a dev or test set there are still models to pick. They have no score.
+    is_unscored = metric == _ACCURACY[0] and splits == ("test", "dev") and recorded.only_trained
+    reported = Series("test", metric) if is_unscored else recorded.find(metric, splits)
     problem = None
     if selected is None:
         selected = Series("dev", reported.metric)
@@ -352,5 +363,7 @@ def _default_metric(recorded: _Recorded, names: list[str], selected: Series | No
                 f"{recorded.task} has several {split} metrics and no accuracy: {', '.join(sorted(found))}. "
                 "Choose one with --metric (and the task with --task)."
             )
+    if recorded.only_trained:
+        return _ACCURACY[0]
     advice = "Choose what to select on with --select-on SPLIT/METRIC, and what to report with --metric"
     raise NotInTask(recorded.lacks(f"dev or test scores. {advice}"))

@@ -28,6 +28,7 @@ class Trait(StrEnum):
     OWN_DEV_SET = "own dev set"  # it reads each run by itself, and so takes SUBSAMPLING
     UPPER_BOUND = "upper bound"  # its `score` is the reported one
     TRAINING_LOSS = "training loss"  # its `curves` has `train_loss`, and the epochs that have nothing else
+    FOLDS = "folds"  # its `curves` is steps/fold_curves.sql: held-out scores, and no dev score
     NO_SCORES = "no scores"  # it works where dev scores or their direction are unknown
     OTHER_LANGUAGES = "other languages"  # it learns from them: from the same model, where they share one
     SHARED_MODEL = "shared model"  # it means nothing unless they do
@@ -176,7 +177,7 @@ def _parse(name: str, text: str, *, is_built_in: bool) -> PolicyFile:
 
 def _reads_own_dev(text: str, traits: frozenset[Trait], parts: Iterable[PolicyFile]) -> bool:
     """Only a built-in file is taken at its word. A user's that names the scores may use a run's own."""
-    if traits & {Trait.NO_SCORES, Trait.OTHER_LANGUAGES, Trait.TRAINS_ONE}:
+    if traits & {Trait.NO_SCORES, Trait.FOLDS, Trait.OTHER_LANGUAGES, Trait.TRAINS_ONE}:
         return Trait.SHARED_MODEL in traits
     named = Trait.OWN_DEV_SET in traits or sql_text.mentions(text, "score", "dev")
     return named or any(part.reads_own_dev for part in parts)
@@ -196,6 +197,7 @@ def _included(name: str, part: str) -> PolicyFile:
         FOLDER / f"{part}.sql" not in FOLDER.rglob("*.sql")
         or part.startswith("tuning/")
         or built_in(part).upper_bound
+        or (Trait.FOLDS in built_in(part).traits and name not in built_in_files())
     ):
         raise ReplayError(f"{name} includes {{{{{part}}}}}, which is not a built-in policy that it may use.")
     return built_in(part)

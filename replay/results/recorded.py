@@ -6,7 +6,7 @@ import duckdb
 import polars as pl
 
 from warehouse.errors import ReplayError
-from warehouse.keys import KEY, PHASES
+from warehouse.keys import KEY, PHASES, fold_number
 
 from ..checkpoints.opening import opened
 from ..engine.frames import legend
@@ -19,8 +19,8 @@ _ORDER = ("task", "language", "seed", "phase", "config", "epoch")
 
 def curves(request: Request, wanted: Mapping[str, Sequence[str | int]]) -> pl.DataFrame:
     """`wanted` lists the values to keep of some of a run's labels. An empty list keeps all."""
-    if unknown := [phase for phase in wanted["phase"] if phase not in PHASES]:
-        raise ReplayError(f"The phase is {' or '.join(PHASES)}, not {unknown[0]!r}.")
+    if unknown := [phase for phase in wanted["phase"] if phase not in PHASES and not fold_number(str(phase))]:
+        raise ReplayError(f"The phase is {' or '.join(PHASES)}, not {unknown[0]!r}. Folds are fold1 and on.")
     wanted = {**wanted, "language": request.languages}
     with opened(request) as (db, found):
         frame = pl.concat(_read(db, part, languages) for study in found for part, languages in study.parts())

@@ -1,6 +1,7 @@
 """Small warehouses, made by plain inserts."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, replace
 
 from replay.sql_text import literal
 from warehouse.database.opening import writing
@@ -21,6 +22,7 @@ class Run:
     other: dict = field(default_factory=dict)  # (split, metric) -> curve
     outcomes: dict = field(default_factory=dict)  # split -> a curve of bit strings
     config: str = ""
+    folds: int | None = None  # of a fold run
 
 
 def points(curve):
@@ -35,6 +37,14 @@ def peak(epoch, length):
 def ramp(length):
     """A test curve that tells which epoch was scored: a thousandth of it."""
     return [at / 1000 for at in range(1, length + 1)]
+
+
+def folds_of(run, curves, **more):
+    """A fold of `run` for each held-out curve."""
+    return [
+        replace(run, phase=f"fold{number}", folds=len(curves), other={("heldout", "accuracy"): curve}, **more)
+        for number, curve in enumerate(curves, start=1)
+    ]
 
 
 def add_task(root, runs, **options):
@@ -57,6 +67,7 @@ def insert_task(
     index, scores, outcomes = [], [], []
     for run_id, run in enumerate(runs, start=first):
         index.append([run_id, task, run.language, run.seed, run.phase, run.config, run.status, "import"])
+        index[-1].append(json.dumps({"folds": run.folds} if run.folds else {}))
         series = {
             ("dev", metric): run.dev,
             ("test", metric): run.test,
@@ -70,7 +81,7 @@ def insert_task(
             )
         for split, curve in run.outcomes.items():
             outcomes += [[run_id, split, epoch, bits] for epoch, bits in points(curve).items()]
-    db.execute(f"INSERT INTO run_index (run_id, {KEY}, status, origin) {_values(index)}")
+    db.execute(f"INSERT INTO run_index (run_id, {KEY}, status, origin, provenance) {_values(index)}")
     db.execute(
         f"""INSERT INTO score_values SELECT a, b, c, unnest(d::BIGINT[]), unnest(e::DOUBLE[])
             FROM ({_values(scores)}) AS listed(a, b, c, d, e)"""

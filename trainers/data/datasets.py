@@ -94,8 +94,11 @@ def read_sources(spec: TaskSpec, path: Path, headers: Iterable[str] = ()) -> lis
 
 def _evaluation_set(data: DataFormat, paths: Iterable[Path], headers: Collection[Names]) -> list[Example]:
     pairs = [pair for path in paths for pair in _read_pairs(data, path, _rows(data, path, headers))]
-    if not data.several_answers:
-        return pairs
+    return by_source(pairs) if data.several_answers else pairs
+
+
+def by_source(pairs: Iterable[Example]) -> list[Example]:
+    """One example for each source, with all its answers."""
     answers: dict[Source, dict[Symbols, None]] = {}
     for source, (answer,) in pairs:
         answers.setdefault(source, {})[answer] = None

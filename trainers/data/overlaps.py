@@ -26,6 +26,8 @@ def check(spec: TaskSpec, data_dir: Path, datasets: Mapping[str, Dataset]) -> No
         for language, dataset in datasets.items():
             ours, theirs = (split_files(spec.files, data_dir, language, split) for split in (scored, seen))
             examples, known = getattr(dataset, scored), _pairs(getattr(dataset, seen))
+            if not examples:
+                continue
             repeated = sum(not known.isdisjoint(_pairs([example])) for example in examples)
             # Limits may keep different parts of one file, so its examples alone would not show it.
             is_copy = any(filecmp.cmp(*files, shallow=False) for files in product(ours, theirs))

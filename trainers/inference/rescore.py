@@ -24,7 +24,7 @@ from .stored import Blueprint, load_weights
 
 log = logging.getLogger(__name__)
 
-_OWN_SPLITS = ("train", "dev", "test")
+_OWN_SPLITS = ("train", "dev", "test", "heldout")
 
 
 @dataclass(frozen=True)

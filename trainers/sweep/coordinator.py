@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import ReplayError, RunBusy
-from warehouse.keys import RunKey
+from warehouse.keys import RunKey, fold_number
 from warehouse.storage import resume_state
 from warehouse.storage.journals.run_log import RunLog
 from warehouse.storage.layout import run_folder
@@ -49,7 +49,7 @@ class Sweep:
 
     def dry_run(self) -> list[estimate.RunEstimate]:
         """The runs still to train. Times a few epochs of one, and stores nothing."""
-        jobs = list(self._jobs(self._plan.selection + self._plan.main).values())
+        jobs = list(self._jobs(self._plan.runs).values())
         if not jobs:
             self._say_all_is_done()
             return []
@@ -61,7 +61,7 @@ class Sweep:
     def run(self) -> None:
         """Train what is missing. If runs fail, the others finish before that is raised."""
         plan = self._plan
-        if jobs := self._jobs(plan.selection + plan.main):
+        if jobs := self._jobs(plan.runs):
             with self._open_workers(len(jobs)) as workers:
                 # The probe also finds a missing package or device before the task is stored.
                 self._estimate(workers, list(jobs.values()), timed=False)
@@ -73,7 +73,7 @@ class Sweep:
         self._warn_of_short_runs()
         if self._failures:
             raise ReplayError(
-                f"{len(self._failures)} of {len(plan.selection + plan.main)} runs failed:\n  "
+                f"{len(self._failures)} of {len(plan.runs)} runs failed:\n  "
                 + "\n  ".join(f"{key}: {reason}" for key, reason in self._failures.items())
                 + "\nTheir finished epochs are kept. Mend the cause, and run the same command again."
             )
@@ -88,6 +88,7 @@ class Sweep:
         else:
             self._train(workers, "Selection phase", plan.selection)
             self._train(workers, "Main phase", plan.main)
+        self._train(workers, "Folds", plan.folds)
         # DevLang's epoch is known only now if it comes from the main runs.
         self._train(workers, "On to DevLang's epoch", plan.main)
 
@@ -123,20 +124,19 @@ class Sweep:
         return run.epochs < self._min_epochs(key) and run.origin == "sweep" and has_state
 
     def _jobs(self, keys: Sequence[RunKey]) -> dict[RunKey, Job]:
-        request, datasets = self._plan.request, self._plan.datasets
-        return {
-            key: Job(
-                request.root,
-                key,
-                self._plan.configs[key.config],
-                datasets[key.language],
-                request.device,
-                self._min_epochs(key),
-                self._policies.rule_has_fired,
-            )
-            for key in keys
-            if key not in self._failures and self._can_train(key)
-        }
+        return {key: self._job(key) for key in keys if key not in self._failures and self._can_train(key)}
+
+    def _job(self, key: RunKey) -> Job:
+        plan, folds = self._plan, None
+        spec, dataset = plan.configs[key.config], plan.datasets[key.language]
+        if number := fold_number(key.phase):
+            folds, dataset = len(plan.parts[key.language]), plan.parts[key.language][number - 1]
+        if folds or not dataset.dev:  # No dev score has a say in how long these train.
+            spec = spec.model_copy(update={"extend": None})
+        root, device = plan.request.root, plan.request.device
+        return Job(
+            root, key, spec, dataset, device, self._min_epochs(key), self._policies.rule_has_fired, folds
+        )
 
     def _train(self, workers: Workers, title: str, keys: Sequence[RunKey]) -> None:
         if jobs := self._jobs(keys):
@@ -191,7 +191,7 @@ class Sweep:
         log.info(message)
 
     def _warn_of_short_runs(self) -> None:
-        for key in self._plan.selection + self._plan.main:
+        for key in self._plan.runs:
             run = self._stored.runs.get(key)
             if run is None or key in self._failures:
                 continue

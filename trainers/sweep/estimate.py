@@ -47,7 +47,7 @@ def estimate(jobs: Sequence[Job], weights: int, training: float, scoring: float)
         recorded, work = recorded_epochs(job), _work(job.dataset)
         usual = round(job.spec.epochs * _EXTENDED_BUDGETS) if job.spec.extend else 0
         epochs = max(least_epochs(job, recorded), usual) - recorded
-        seconds = training * work.trained / probed.trained + scoring * work.decoded / probed.decoded
+        seconds = training * work.trained / probed.trained + scoring * work.decoded / max(1, probed.decoded)
         size = weights * _BYTES_PER_WEIGHT[job.spec.checkpoints] + work.predictions * _BYTES_PER_PREDICTION
         state = 0 if recorded else weights * _STATE_BYTES_PER_WEIGHT
         estimates.append(RunEstimate(job, recorded, epochs, epochs * seconds, round(epochs * size + state)))
@@ -84,7 +84,7 @@ class _Work(NamedTuple):
 
 
 def _work(dataset: Dataset) -> _Work:
-    distinct = {*dataset.dev, *dataset.test}
+    distinct = {*dataset.dev, *dataset.test, *dataset.heldout}
     trained, decoded = (
         sum(len(e.answers[0]) + 1 for e in examples) for examples in (dataset.train, distinct)
     )

@@ -16,13 +16,15 @@ from warehouse.compatibility import join_sweep, require_swept
 from warehouse.database import opening
 from warehouse.database.records import RunRecord, read_runs, read_tasks
 from warehouse.errors import ReplayError
-from warehouse.keys import KEY, RunKey, by_key
+from warehouse.keys import KEY, RunKey, by_key, fold_number
+from warehouse.run_facts import FACTS
 from warehouse.storage.journals import task_log
 from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
 
-from ..data import overlaps
+from ..data import folds, overlaps
 from ..data.datasets import find_languages, load_dataset
+from ..data.readers.locate import expected, split_files
 from ..examples import Dataset
 from ..spec import TaskSpec
 from . import grid
@@ -50,12 +52,15 @@ class Request:
     grid: Sequence[str] = ()
     train_to: int = 0
     device: str = "cpu"
+    # None adds no folds, but finishes those that are stored.
+    folds: int | None = None
 
 
 class Stored(NamedTuple):
     task: TaskRecord | None
     runs: dict[RunKey, RunRecord]
     unswept: Collection[RunKey] = ()  # the runs that no sweep trained, here or elsewhere
+    folds: Mapping[str, int] = {}  # how many each language's training file was dealt into
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,12 @@ class Plan:
     configs: dict[str, TaskSpec]
     selection: list[RunKey]
     main: list[RunKey]
+    folds: list[RunKey]
+    parts: dict[str, list[Dataset]]  # language -> the data of each fold
+
+    @property
+    def runs(self) -> list[RunKey]:
+        return self.selection + self.main + self.folds
 
 
 def read_stored(root: Path, task: str) -> Stored:
@@ -77,7 +88,11 @@ def read_stored(root: Path, task: str) -> Stored:
         query = f"""SELECT {KEY} FROM runs
                     WHERE task = ? AND origin != 'sweep' AND (provenance ->> 'torch') IS NULL"""
         unswept = by_key(db.execute(query, [task]).fetchall())
-        return Stored(read_tasks(db).get(task), read_runs(db, task), unswept)
+        # A fold that has not begun has noted nothing, but was declared with all the others.
+        query = f"""SELECT language, max(coalesce({FACTS}.folds, try_cast(phase[5:] AS BIGINT)))
+                    FROM run_index WHERE task = ? AND starts_with(phase, 'fold') GROUP BY language"""
+        dealt = dict(db.execute(query, [task]).fetchall())
+        return Stored(read_tasks(db).get(task), read_runs(db, task), unswept, dealt)
 
 
 def make_plan(request: Request, stored: Stored) -> Plan:
@@ -86,11 +101,12 @@ def make_plan(request: Request, stored: Stored) -> Plan:
     require_swept(stored.task)
     available = find_languages(spec, request.data_dir)
     targets = _known(request.languages or available, available, "--languages", request.data_dir)
-    dev_languages = _dev_languages(request, stored, targets)
+    dev_languages = _dev_languages(request, stored, targets, available)
     earlier = {key.config for key in stored.runs}
     configs = grid.configs(spec, request.grid, earlier)
     # Sliced, because a range may be too long to have a length.
-    if len({*targets, *dev_languages}) * len(request.seeds[: MAX_RUNS + 1]) * len(configs) > MAX_RUNS:
+    widest = max(len({*targets, *dev_languages}), len(targets) * (request.folds or 0))
+    if widest * len(request.seeds[: MAX_RUNS + 1]) * len(configs) > MAX_RUNS:
         raise ReplayError(
             f"A sweep takes at most {MAX_RUNS:,} runs in each phase. Use fewer seeds or configs."
         )
@@ -110,7 +126,13 @@ def make_plan(request: Request, stored: Stored) -> Plan:
     needed = {*targets, *_known(unfinished, available, "--dev-languages", request.data_dir)}
     datasets = {name: load_dataset(spec, request.data_dir, name) for name in sorted(needed)}
     overlaps.check(spec, request.data_dir, datasets)
+    fold_runs = _fold_runs(request, stored, main)
+    parts = {
+        name: _dealt(spec, name, datasets[name], request.folds or stored.folds[name])
+        for name in sorted({key.language for key in fold_runs})
+    }
     _announce_limits(datasets)
+    _announce_absent(request, datasets)
     task = TaskRecord(
         task=spec.name,
         rule_epochs=spec.epochs,
@@ -123,7 +145,9 @@ def make_plan(request: Request, stored: Stored) -> Plan:
     )
     if stored.task:
         _warn_of_changes(stored.task, task)
-    return Plan(request, _joined(request, stored, task), targets, datasets, configs, selection, main)
+    return Plan(
+        request, _joined(request, stored, task), targets, datasets, configs, selection, main, fold_runs, parts
+    )
 
 
 def declare(plan: Plan) -> None:
@@ -131,10 +155,36 @@ def declare(plan: Plan) -> None:
     root = plan.request.root
     with task_log.declaring(root):
         stored = read_stored(root, plan.task.task)
-        new = [key for key in plan.selection + plan.main if key not in stored.runs]
+        new = [key for key in plan.runs if key not in stored.runs]
+        _require_same_folds(plan.request, stored)
         task = _joined(plan.request, stored, plan.task)
         if new or task != stored.task:
             task_log.declare(root, task, new)
+
+
+def _fold_runs(request: Request, stored: Stored, main: list[RunKey]) -> list[RunKey]:
+    _require_same_folds(request, stored)
+    folded = {key._replace(phase="main") for key in stored.runs if fold_number(key.phase)}
+    return [
+        key._replace(phase=f"fold{number + 1}")
+        for key in main
+        if request.folds or key in folded
+        for number in range(request.folds or stored.folds[key.language])
+    ]
+
+
+def _require_same_folds(request: Request, stored: Stored) -> None:
+    if request.folds and (others := set(stored.folds.values()) - {request.folds}):
+        raise ReplayError(
+            f"Task {request.spec.name!r} has {min(others)} folds, and you gave {request.folds}. "
+            "Repeat the first number, or give this experiment its own --name."
+        )
+
+
+def _dealt(spec: TaskSpec, language: str, dataset: Dataset, count: int) -> list[Dataset]:
+    if (examples := len(set(folds.tickets(dataset.train, spec.data)))) < count:
+        raise ReplayError(f"{language} has too few training examples for {count} folds: {examples}.")
+    return folds.deal(dataset, spec.data, count)
 
 
 def _shared_settings(spec: TaskSpec, configs: set[str]) -> dict[str, Any]:
@@ -176,7 +226,11 @@ def _known(names: Sequence[str], available: Sequence[str], option: str, data_dir
     return sorted(set(names))
 
 
-def _dev_languages(request: Request, stored: Stored, targets: list[str]) -> list[str]:
+def _dev_languages(request: Request, stored: Stored, targets: list[str], available: list[str]) -> list[str]:
+    def lacks_dev(name: str) -> bool:
+        return name in available and not split_files(request.spec.files, request.data_dir, name, "dev")
+
+    targets = [name for name in targets if not lacks_dev(name)]
     before = (stored.task.dev_languages if stored.task else None) or []
     if request.dev_languages is not None:
         asked = sorted(set(request.dev_languages))
@@ -186,10 +240,15 @@ def _dev_languages(request: Request, stored: Stored, targets: list[str]) -> list
                 f"{', '.join(asked)}. A sweep can add to them but not remove any. Use another --name, or "
                 "choose among them when you replay (see `replay policies`)."
             )
+        if lacking := [name for name in asked if name not in before and lacks_dev(name)]:
+            raise ReplayError(f"{lacking[0]} has no dev file, so it cannot be among --dev-languages.")
         return asked
     if not before:
-        return sorted(set(targets if request.spec.dev_languages is None else request.spec.dev_languages))
+        usual = targets if request.spec.dev_languages is None else request.spec.dev_languages
+        has_any = targets or not all(map(lacks_dev, available))
+        return sorted({name for name in usual if has_any and not lacks_dev(name)})
     earlier_targets = {key.language for key in stored.runs if key.phase == "main"}
+    earlier_targets -= {name for name in earlier_targets - set(before) if lacks_dev(name)}
     follows_targets = request.spec.dev_languages is None and earlier_targets == set(before)
     return sorted({*before, *targets}) if follows_targets else before
 
@@ -202,6 +261,18 @@ def _announce_limits(datasets: Mapping[str, Dataset]) -> None:
             log.warning(
                 "%s_limit keeps only %s of a language's examples (%s). --set %s_limit=0 keeps all.",
                 split, f"{limit:,}", sizes, split,
+            )  # fmt: skip
+
+
+def _announce_absent(request: Request, datasets: Mapping[str, Dataset]) -> None:
+    """A file that the spec names may only be misnamed."""
+    files = request.spec.files
+    for split, outcome in (("dev", "Training lasts the plain budget"), ("test", "There is no test score")):
+        lacking = [name for name, dataset in datasets.items() if not getattr(dataset, split)]
+        if lacking and getattr(files, split):
+            log.warning(
+                "No %s file for %s in %s: expected %s. %s.",
+                split, some(lacking, 4), request.data_dir, expected(files, lacking[0], split), outcome,
             )  # fmt: skip
 
 

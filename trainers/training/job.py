@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warehouse.keys import RunKey
+from warehouse.run_facts import RunFacts
 
 from ..examples import Dataset
 from ..spec import TaskSpec
@@ -24,3 +25,10 @@ class Job:
     device: str
     min_epochs: int
     rule_has_fired: RuleCheck
+    folds: int | None = None  # how many there are, if the run is one of them
+
+    @property
+    def facts(self) -> RunFacts:
+        if self.dataset.dev and not self.folds:
+            return RunFacts()
+        return RunFacts(ended_by="budget", folds=self.folds, lacks_dev=not self.dataset.dev or None)

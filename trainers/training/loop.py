@@ -34,6 +34,7 @@ def train_run(job: Job) -> None:
             "device": device_name(device),
             "kernels": uses_kernels(device),
             "torch": str(torch.__version__),
+            **job.facts.as_provenance(),
         }
         searched = job.spec.settings.model_dump() if job.key.config else None
         run.start("sweep", provenance, model=trainer.blueprint.to_record(), hyperparameters=searched)

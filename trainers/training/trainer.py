@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from warehouse.keys import RunKey
+from warehouse.keys import HELDOUT, RunKey
 from warehouse.storage.checkpoints import Snapshot
 from warehouse.storage.journals.run_log import RunLog
 
@@ -33,7 +33,7 @@ class Trainer:
         )
         # Scores come from a second model that holds the stored weights. Training goes on unrounded.
         self._scored_model = self.blueprint.build(device)
-        splits = {"dev": dataset.dev, "test": dataset.test}
+        splits = {"dev": dataset.dev, "test": dataset.test, HELDOUT: dataset.heldout}
         self.scorer = Scorer(self._scored_model, spec, {name: rows for name, rows in splits.items() if rows})
 
     def train(self, epoch: int) -> float:

@@ -31,7 +31,7 @@ CREATE TABLE run_index (
     task VARCHAR NOT NULL,
     language VARCHAR NOT NULL,
     seed BIGINT NOT NULL,
-    phase VARCHAR NOT NULL CHECK (phase IN ('main', 'selection')),
+    phase VARCHAR NOT NULL CHECK (regexp_full_match(phase, 'main|selection|fold[1-9][0-9]*')),
     status VARCHAR NOT NULL,  -- pending, running, interrupted, failed or complete
     error VARCHAR,
     origin VARCHAR NOT NULL,  -- sweep, recorder or import

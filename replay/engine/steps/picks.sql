@@ -6,7 +6,7 @@ WITH evaluated AS NOT MATERIALIZED (
     SELECT run_id, epoch, value, true FROM score_values WHERE split = $report_split AND metric = $report_metric
 ),
 asked_epochs AS (
-    SELECT DISTINCT run_id, wanted FROM asked WHERE wanted IS NOT NULL
+    SELECT DISTINCT coalesce(fold_run, run_id) AS run_id, wanted FROM asked WHERE wanted IS NOT NULL
 ),
 exact AS ($exact_scores),
 -- Only an asked epoch that no evaluation meets needs a search. Outside the recording it finds nothing.
@@ -34,6 +34,13 @@ nearest_scores AS (
     FROM evaluated SEMI JOIN nearest USING (run_id, epoch)
     GROUP BY run_id, epoch
 ),
+-- A run that was never evaluated has a model at each epoch that it trained, though no score.
+only_trained AS (
+    SELECT run_id, wanted, min(epoch) AS first_epoch, max(epoch) AS last_epoch, arg_min(epoch, (abs(epoch - wanted), epoch)) AS closest
+    FROM score_values JOIN (FROM unmet ANTI JOIN ends USING (run_id)) USING (run_id)
+    GROUP BY run_id, wanted
+    HAVING bool_and(split = 'train')
+),
 met AS (
     SELECT run_id, epoch AS wanted, epoch, dev, value, NULL AS starts_at, NULL AS ends_at FROM exact
     UNION ALL
@@ -42,6 +49,10 @@ met AS (
     SELECT run_id, wanted, NULL, NULL, NULL, first_epoch, NULL FROM ends WHERE wanted < first_epoch
     UNION ALL
     SELECT run_id, wanted, NULL, NULL, NULL, NULL, last_epoch FROM ends WHERE wanted > last_epoch
+    UNION ALL
+    SELECT run_id, wanted, CASE WHEN wanted BETWEEN first_epoch AND last_epoch THEN closest END, NULL, NULL,
+           CASE WHEN wanted < first_epoch THEN first_epoch END, CASE WHEN wanted > last_epoch THEN last_epoch END
+    FROM only_trained
 ),
 main_runs AS (
     FROM task_runs WHERE phase = 'main' AND run_id >= 0
@@ -85,16 +96,19 @@ judged AS (
            CASE WHEN stopped_at IS NULL OR epoch IS NULL THEN NULL
                 WHEN stopped_at = asked_epoch THEN epoch
                 ELSE greatest(epoch, stopped_at::BIGINT) END AS stop
-    FROM ended LEFT JOIN met USING (run_id, wanted)
+    FROM (SELECT *, coalesce(fold_run, run_id) AS scored_run FROM ended)
+    LEFT JOIN (SELECT * RENAME (run_id AS scored_run) FROM met) USING (scored_run, wanted)
 )
 SELECT task, language, seed, policy, draw,
-       CASE WHEN wanted IS NOT NULL THEN asked_epoch END AS asked_epoch, epoch, stop AS stopped_at,
+       CASE WHEN wanted IS NOT NULL THEN asked_epoch END AS asked_epoch,
+       -- A fold's model is no checkpoint of this run.
+       CASE WHEN fold_run IS NULL THEN epoch END AS epoch, stop AS stopped_at,
        CASE WHEN $dev_only THEN value ELSE dev END AS dev,
        CASE WHEN NOT $dev_only AND isfinite(value) AND cut_short IS NULL THEN value END AS test,
-       outcome AS status, why AS reason, finished, upper_bound, if(sha256 IS NULL, name, path) AS checkpoint, config,
+       outcome AS status, why AS reason, finished, upper_bound, CASE WHEN fold_run IS NULL THEN if(sha256 IS NULL, name, path) END AS checkpoint, config,
        tune, reads_dev AND (reads_dev_of = [] OR list_contains(reads_dev_of, language))
            OR coalesce((takes_end OR cut_short IS NOT NULL) AND ended_by = 'dev rule', false) AS uses_dev,
-       CASE WHEN epoch IS NOT NULL THEN [epoch] END AS members, NULL::DOUBLE[] AS weights, NULL::VARCHAR AS digest,
+       CASE WHEN epoch IS NOT NULL AND fold_run IS NULL THEN [epoch] END AS members, NULL::DOUBLE[] AS weights, NULL::VARCHAR AS digest,
        NULL::BIGINT[] AS tied,
        run_id::BIGINT AS run_id, coalesce(ends_at, CASE WHEN unfired THEN greatest(last_dev_epoch, epoch) END) AS last_epoch,
        CASE WHEN ends_at IS NOT NULL THEN wanted WHEN unfired THEN needs_epoch END AS needs_epoch,
@@ -102,6 +116,7 @@ SELECT task, language, seed, policy, draw,
        -- A run costs its epochs even where it has no pick.
        CASE WHEN can_stop IS NOT false
             THEN coalesce(coalesce(stop, ends_at, judged.stopped_at, greatest(last_dev_epoch, epoch)) + from_zero::INTEGER, 0)
+                 + coalesce(fold_epochs, 0)
        END::DOUBLE AS trained,
        CASE WHEN epoch IS NOT NULL AND coalesce(stop, last_dev_epoch, epoch) + from_zero::INTEGER < schedule THEN schedule END AS schedule,
        -- For tuning, which must not depend on where the reported scores lie.

@@ -30,7 +30,9 @@ at_hand AS (
 judged AS (
     SELECT wanted.*, dev, value, origin, $key,
            several AND dev IS NULL AND (undecided OR needs_dev IS NOT NULL) AS lacks_dev,
-           several AND value IS NULL AND NOT undecided AS lacks_value,
+           -- A language that was swept without such a file has nothing to be scored on.
+           several AND value IS NULL AND NOT undecided AND (origin != 'sweep' OR run_id IN (
+               SELECT run_id FROM score_values WHERE split = $report_split)) AS lacks_value,
            coalesce(list_has_all(at_hand.epochs, members), false) AS at_hand
     FROM wanted JOIN run_index USING (run_id)
     LEFT JOIN stored USING (run_id, digest) LEFT JOIN with_dev USING (run_id, epoch) LEFT JOIN at_hand USING (run_id)

@@ -2,7 +2,8 @@
 
 WITH plain_picks AS NOT MATERIALIZED (
     SELECT run_id::INTEGER AS run_id, wanted,
-           CASE WHEN stopped_at = asked_epoch THEN wanted ELSE greatest(wanted, stopped_at::BIGINT) END AS trained
+           CASE WHEN stopped_at = asked_epoch THEN wanted ELSE greatest(wanted, stopped_at::BIGINT) END
+               + coalesce(fold_epochs, 0) AS trained
     FROM asked
     WHERE stopped_at IS NOT NULL AND draw IS NULL AND chosen_by IS NULL
 ),

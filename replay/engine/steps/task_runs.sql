@@ -1,11 +1,11 @@
--- The task's runs. A language that is expected but has no run of some config gets a stand-in, with a negative id.
+-- The task's runs, but for its folds. A language that is expected but has no run of some config gets a stand-in, with a negative id.
 
 WITH known AS (
     SELECT run_id, $key, status, untrained_epoch, $facts AS facts,
            $unit = 'epoch' AND untrained_epoch IS DISTINCT FROM 0
                AND run_id IN (SELECT run_id FROM main.score_values WHERE epoch = 0) AS from_zero
     FROM run_index
-    WHERE task = $task
+    WHERE task = $task AND NOT starts_with(phase, 'fold')
 ),
 endings AS ($endings),
 -- Where languages share a model, each seed needs them all.
@@ -18,6 +18,8 @@ development AS (
         (SELECT list(DISTINCT language) FROM present WHERE phase = 'selection'),
         (SELECT list(DISTINCT language) FROM present) || $targets,
         $targets)) AS language
+    EXCEPT
+    SELECT language FROM known WHERE facts.lacks_dev
 ),
 expected AS (
     SELECT language, 'main' AS phase FROM (FROM development UNION SELECT unnest($targets))

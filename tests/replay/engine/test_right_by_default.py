@@ -14,11 +14,12 @@ from replay.request import Request
 from replay.results import replayed
 from warehouse.database.opening import writing
 
-from ..build import Run, insert_task
+from ..build import Run, folds_of, insert_task
 
 WITHOUT_DEV = [
     "devlang", "devlang-curve", "source:l0", "last", "train-loss:0.3", "fixed:5", "average:2", "ema:0.5",
-    "vote:2", "average:2,at=devlang", "ema:0.5,at=devlang", "vote:2,at=devlang", "oracle",
+    "vote:2", "average:2,at=devlang", "ema:0.5,at=devlang", "vote:2,at=devlang", "oracle", "holdout", "refit",
+    "cv",
 ]  # fmt: skip
 WITH_DEV = [
     "devset", "smoothed", "patience:2", "gl:20", "pq:0.1,strip=2", "up:1,strip=2", "asha", "median", "top:2",
@@ -33,17 +34,19 @@ def curve(rng):
 
 
 def search(rng):
-    return [
+    runs = [
         Run(language, curve(rng), curve(rng), seed, loss=curve(rng), config=f"c{config}")
         for language in ("l0", "l1", "l2")
         for seed in (1, 2)
         for config in range(7)
     ]
+    return runs + [fold for run in runs if run.seed == 1 for fold in folds_of(run, [curve(rng), curve(rng)])]
 
 
 def from_zero(run):
     shifted = ({epoch - 1: score for epoch, score in one.items()} for one in (run.dev, run.test, run.loss))
-    return replace(run, **dict(zip(("dev", "test", "loss"), shifted, strict=True)))
+    other = {name: {epoch - 1: score for epoch, score in one.items()} for name, one in run.other.items()}
+    return replace(run, other=other, **dict(zip(("dev", "test", "loss"), shifted, strict=True)))
 
 
 RENAMED = {"l0": "z", "l1": "y", "l2": "x"}

@@ -106,6 +106,7 @@ def test_every_built_in_policy_is_covered():
     covered = {spec.partition(":")[0] for spec in stoppers(1)}
     covered |= {"fixed", "last", "oracle", "devlang", "devlang-curve", "source"}
     covered |= {"asha", "median"}  # in test_pruners.py
+    covered |= {"holdout", "refit", "cv"}  # in test_folds.py
     covered |= {"devmean"}  # in engine/test_shared_models.py
     covered |= {"average", "ema", "vote", "top", "soup"}  # in combining/
     assert covered == set(headers.built_in_names())

@@ -98,7 +98,9 @@ def test_missing_data_is_explained(tmp_path):
         find_languages(spec, tmp_path)
     write_morph(tmp_path, "norse")
     (tmp_path / "norse-test").unlink()
-    with pytest.raises(ReplayError, match=r"norse has no test file .* expected norse-test"):
+    assert load_dataset(spec, tmp_path, "norse").test == []
+    (tmp_path / "norse-train-low").unlink()
+    with pytest.raises(ReplayError, match=r"norse has no train file .* expected norse-train-low"):
         load_dataset(spec, tmp_path, "norse")
 
 

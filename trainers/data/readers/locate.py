@@ -24,20 +24,28 @@ def languages_in(files: Files, folder: Path) -> list[str]:
 
 
 def split_files(files: Files, folder: Path, language: str, split: str) -> list[Path]:
-    """The parts of one split, in the order in which they are joined."""
+    """The parts of one split, in the order in which they are joined. Only training files must be there."""
     own_stem = glob.escape(language)
     stem = files.stems.get(language, own_stem)
-    patterns: tuple[str, ...] = getattr(files, split)
+    patterns: tuple[str, ...] = getattr(files, split) or ()
     matches = {tuple(_matching(folder, pattern, one)) for pattern in patterns for one in (stem, own_stem)}
     found = sorted(filter(None, matches))
     if not found:
-        expected = " or ".join(pattern.replace(LANGUAGE, stem) for pattern in patterns)
-        raise ReplayError(f"{language} has no {split} file in {folder}: expected {expected}.")
+        if split != "train":
+            return []
+        raise ReplayError(
+            f"{language} has no train file in {folder}: expected {expected(files, language, split)}."
+        )
     # Joining a copy to its original would count every example twice.
     if len(found) > 1 or len({path.name for path in found[0]}) < len(found[0]):
         rivals = ", ".join(str(path) for paths in found for path in paths)
         raise ReplayError(f"{language} has more than one {split} set: {rivals}. Move all but one away.")
     return list(found[0])
+
+
+def expected(files: Files, language: str, split: str) -> str:
+    stem = files.stems.get(language, language)
+    return " or ".join(pattern.replace(LANGUAGE, stem) for pattern in getattr(files, split))
 
 
 def _matching(folder: Path, pattern: str, stem: str) -> list[Path]:
