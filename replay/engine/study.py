@@ -12,7 +12,6 @@ import duckdb
 
 from warehouse.database.records import read_tasks, require_task
 from warehouse.errors import ReplayError
-from warehouse.keys import HELDOUT
 from warehouse.run_facts import kept_metrics
 from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
@@ -243,7 +242,8 @@ class _Recorded:
     @cached_property
     def only_trained(self) -> bool:
         """Whether it has scores, and all of them come from the training file."""
-        others = f"SELECT 1 {self.scores} AND split NOT IN ('train', {literal(HELDOUT)}) LIMIT 1"
+        folds = "SELECT run_id FROM run_index WHERE starts_with(phase, 'fold')"
+        others = f"SELECT 1 {self.scores} AND split != 'train' AND run_id NOT IN ({folds}) LIMIT 1"
         anything = f"SELECT 1 {self.scores} LIMIT 1"
         return not self.db.execute(others).fetchall() and bool(self.db.execute(anything).fetchall())
 

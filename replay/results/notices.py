@@ -121,7 +121,9 @@ def _lacking_scores(replayed: Replayed, gaps: Sequence[str]) -> Iterator[_Notice
 
     for (reason,), rows in unscored.filter(status="no_data").group_by("reason", maintain_order=True):
         hint = ""
-        if reason.startswith(f"no finite {study.reported} at") and not study.dev_only:
+        if reason.startswith(f"no finite {study.reported} at") and not (
+            study.dev_only or study.selection_problem
+        ):
             hint = f" To compare on dev scores instead, add --metric {shlex.quote(str(study.selected))}."
         yield _Notice(WARNING, f"no score for {_whose(rows)}: {reason}.{hint}{consequence(rows)}", reason)
     for status in ("no_weights", "unscored"):

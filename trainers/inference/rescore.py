@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warehouse.database.opening import reading
-from warehouse.database.records import require_task
+from warehouse.database.records import read_runs, require_task
 from warehouse.errors import ReplayError
-from warehouse.keys import KEY, RunKey
+from warehouse.keys import HELDOUT, KEY, RunKey, fold_number
 from warehouse.storage.journals.run_log import RunHistory, RunLog
 from warehouse.storage.layout import run_folder
 
@@ -24,7 +24,7 @@ from .stored import Blueprint, load_weights
 
 log = logging.getLogger(__name__)
 
-_OWN_SPLITS = ("train", "dev", "test", "heldout")
+_OWN_SPLITS = ("train", "dev", "test")
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,15 @@ def rescore(
     workers: int | None = None,
     device: str = "cpu",
 ) -> None:
-    """Score what is not scored yet, in all seeds and both phases. Every file and run is checked first."""
+    """Score what is not scored yet, in all seeds and all phases. Every file and run is checked first."""
     if not re.fullmatch(r"\w[\w.-]*", split):
         raise ReplayError(f"--split {split!r}: use letters, digits, '_', '-' and '.', as in news-2020.")
     if split.lower() in _OWN_SPLITS:
         raise ReplayError(f"--split {split}: train, dev and test are never overwritten. Choose another name.")
     use_device(device)
     runs = _runs_with_weights(root, task, languages)
+    if split.lower() == HELDOUT and _has_folds(root, runs[0].task):
+        raise ReplayError(f"--split {split}: the task's folds have that split. Choose another name.")
     jobs = list(_plan(root, runs, _files(file, sorted({key.language for key in runs})), split, device))
     if not jobs:
         log.info("Every stored checkpoint is already scored on %s.", split)
@@ -65,6 +67,11 @@ def rescore(
     if failures:
         heading = f"{len(failures)} of {len(jobs)} runs were not finished. The same command resumes them."
         raise ReplayError("\n  ".join([heading, *failures]))
+
+
+def _has_folds(root: Path, task: str) -> bool:
+    with reading(root) as db:
+        return any(fold_number(key.phase) for key in read_runs(db, task))
 
 
 def _runs_with_weights(root: Path, task: str | None, languages: Sequence[str]) -> list[RunKey]:

@@ -39,7 +39,7 @@ only_trained AS (
     SELECT run_id, wanted, min(epoch) AS first_epoch, max(epoch) AS last_epoch, arg_min(epoch, (abs(epoch - wanted), epoch)) AS closest
     FROM score_values JOIN (FROM unmet ANTI JOIN ends USING (run_id)) USING (run_id)
     GROUP BY run_id, wanted
-    HAVING bool_and(split = 'train')
+    HAVING bool_and(split IN ('train', 'heldout'))
 ),
 met AS (
     SELECT run_id, epoch AS wanted, epoch, dev, value, NULL AS starts_at, NULL AS ends_at FROM exact

@@ -12,7 +12,7 @@ from replay.policies import headers
 from warehouse.database.opening import writing
 from warehouse.errors import ReplayError
 
-from ..build import Run, add_task
+from ..build import Run, add_task, folds_of
 
 LENGTH, EXAMPLES = 12, 60
 ARGUMENTS = {
@@ -48,6 +48,11 @@ def noise(rng, languages="abcdefgh", **more):
     return [replace(run(language), **more) for language in languages]
 
 
+def with_folds(runs):
+    rng = np.random.default_rng(28)
+    return runs + [fold for run in runs for fold in folds_of(run, rng.random((2, LENGTH)).tolist())]
+
+
 def cut(run, length):
     return replace(run, dev=run.dev[:length], test=run.test[:length], loss=run.loss[:length], outcomes={})
 
@@ -66,6 +71,7 @@ def test_whole_samples(root, seed):
     rng = np.random.default_rng(seed)
     runs = noise(rng)
     short = set(rng.choice(list("bcdefgh"), 3, replace=False))
+    runs = with_folds(runs)
     add_task(root, runs, task="whole", rule=(LENGTH, None))
     add_task(root, [cut(run, 4) if run.language in short else run for run in runs], rule=(LENGTH, None))
     whole, found = (
@@ -83,7 +89,7 @@ def test_whole_samples(root, seed):
 def test_no_marking_ones_own_work(root):
     """On pure noise without a test set, no policy gains by selecting."""
     rng = np.random.default_rng(0)
-    runs = noise(rng, [f"l{at}" for at in range(39)] + ["a"], test=())
+    runs = with_folds(noise(rng, [f"l{at}" for at in range(39)] + ["a"], test=()))
     add_task(root, runs, task="outcomes", rule=(LENGTH, None))
     add_task(root, [replace(run, outcomes={}) for run in runs], rule=(LENGTH, None))
     means, halved = (

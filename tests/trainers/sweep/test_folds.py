@@ -78,7 +78,7 @@ def test_folds_resume_and_travel_beside_a_language_without_a_dev_file(root, data
     assert list(toy.lengths(root, "selection")) == ["aa"]
     policies = ["holdout", "refit", "cv", "fixed:3", "vote:2,seeds=vote"]
     assert replay.compare(*policies, warehouse=root)["test"].null_count() == 0
-    assert "Holdout" in replay.report(*policies, warehouse=root, output=tmp_path / "page.html").read_text()
+    assert "Holdout" in replay.table(*policies, warehouse=root, format="json")
     cli("export", tmp_path / "exported")
     replay.import_logs(tmp_path / "exported", warehouse=tmp_path / "other")
     here, there = (replay.pick(*policies[:3], warehouse=one)["test"] for one in (root, tmp_path / "other"))
