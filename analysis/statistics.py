@@ -38,7 +38,7 @@ class Inference(NamedTuple):
 
 SEEDS_COMBINED = Inference(note="no interval or test, because the seeds are combined into one model")
 OVER_FOLDS = Inference(
-    note="no interval or test, because the seeds are folds, which share their training data"
+    note="no interval or test, because the seeds are folds or share some, and so are not independent"
 )
 
 

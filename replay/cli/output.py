@@ -5,7 +5,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +28,7 @@ def print_for_reading(frame: "pl.DataFrame", format: str, wide: bool) -> None:
     frame, said = narrowed(frame) if format == "table" and not wide else (frame, "")
     print_table(frame, format)
     if said:
-        print(said, file=sys.stderr)
+        print_text(said + "\n", sys.stderr)
 
 
 def print_answers(answers: Sequence["verdict.Answer"], wide: bool = False) -> None:
@@ -67,9 +67,10 @@ def _wrapped(text: str) -> str:
     return lines.replace("\0", " ") + "\n"
 
 
-def print_text(text: str) -> None:
+def print_text(text: str, stream: TextIO | None = None) -> None:
     """As UTF-8 whatever the locale, since names come in every script."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    sys.stdout.write(text)
-    sys.stdout.flush()
+    stream = stream or sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    stream.write(text)
+    stream.flush()

@@ -12,6 +12,7 @@ from warehouse.wording import some
 
 from ..engine.frames import within_schedule
 from ..engine.study import Series, Study
+from ..policies.headers import Trait
 from ..sql_text import literal
 from . import halves
 from .replayed import Replayed, replay
@@ -106,9 +107,14 @@ def _main_runs(study: Study) -> str:
 
 def _runs(db: duckdb.DuckDBPyConnection, study: Study) -> pl.DataFrame:
     """A row for each language and seed."""
+    is_fold = f"{FACTS}.is_fold"
+    if any(Trait.FOLDS in policy.file.traits for policy in study.request.policies):
+        # A seed that reads another's folds is no independent trial.
+        own = f"SELECT (language, seed) FROM run_index WHERE task = {literal(study.task)} AND phase = 'fold1'"
+        is_fold += f" OR (language, seed) NOT IN ({own})"
     runs = pl.DataFrame(
         db.sql(
-            f"""SELECT language, seed, min(low) AS low, max(high) AS high, bool_or({FACTS}.is_fold) AS is_fold
+            f"""SELECT language, seed, min(low) AS low, max(high) AS high, bool_or({is_fold}) AS is_fold
                 FROM run_index LEFT JOIN (
                     SELECT run_id, min(value) AS low, max(value) AS high FROM score_values
                     WHERE {study.condition("reported")} AND isfinite(value) GROUP BY run_id

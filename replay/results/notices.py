@@ -49,6 +49,9 @@ def announce_all(
     _log(said)
     picks = pl.concat((one.counted if comparing else one.picks).select("policy", "value") for one in tasks)
     scored = set(picks.drop_nulls("value")["policy"])
+    for one in tasks:
+        if one.study.selection_problem and not comparing:  # With no dev set, a model is answer enough.
+            scored |= set(one.picks.filter(status="no_data").drop_nulls("epoch")["policy"])
     if idle := [policy.label for policy in request.policies if policy.label not in scored]:
         log.error("%s scored no run.", some(idle, 4))
 

@@ -89,10 +89,10 @@ def test_every_policy_and_parameter_is_listed_and_documented(cli):
 
 
 def test_names_print_in_an_ascii_locale(root):
-    add_task(root, [Run("עברית", [0.5], [0.5])])
+    add_task(root, [Run(language, [0.5], [0.5]) for language in ("עברית", "a")], task="ترجمة")
     command = [sys.executable, "-m", "replay", "pick", "last", "-w", root]
     done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
-    assert "עברית" in done.stdout.decode(), done.stderr
+    assert "עברית" in done.stdout.decode() and "ترجمة" in done.stderr.decode(), done.stderr
 
 
 def test_logs_imported_from_python_can_be_replayed(root, tmp_path):

@@ -71,8 +71,16 @@ def test_no_number_without_all_folds_nor_on_what_was_selected_on(root):
         replay.pick("holdout", warehouse=root, metric="heldout/accuracy")
 
 
-def test_a_run_with_only_a_training_loss_has_picks_and_no_score(root):
+def test_seeds_that_share_their_folds_give_no_interval(root):
+    mains = [Run("a", test=[seed / 10] * 4, seed=seed) for seed in range(1, 7)]
+    add_task(root, mains + [replace(fold, test=ramp(4)) for fold in folds_of(mains[0], [peak(2, 4)] * 2)])
+    row = replay.compare("fixed:2", "holdout", warehouse=root).row(1, named=True)
+    assert row["delta"] is not None and row["ci_low"] is None and "not independent" in row["note"]
+
+
+def test_a_run_with_only_a_training_loss_has_picks_and_no_score(cli, root):
     add_task(root, [Run("a", loss=[3, 2, 1])])
+    cli("pick", "fixed:2")
     picks = replay.pick("fixed:2", "last", "train-loss:2", "fixed:9", warehouse=root)
     assert picks["epoch", "test"].rows() == [(2, None), (3, None), (2, None), (None, None)]
     assert picks["status"][-1] == "censored"

@@ -131,7 +131,7 @@ def test_values_may_be_spaced_quoted_or_in_another_case():
         ("patience:2,patience=3", "twice"),
         ("patience:2,like=torch", "one of keras, lightning, hf"),
         ("patience:2,like=hf,warmup=3", "no parameter warmup"),
-        ("oracle:3", "It takes: tune, config, trials"),
+        ("oracle:3", "It takes: tune, seeds, runs, config, trials"),
         ("train-loss", "threshold=VALUE or patience=VALUE"),
         ("devset:draws=5", "without size"),
         ("devset:extend=5", "needs a budget"),
