@@ -16,6 +16,7 @@ from pydantic import (
     SerializeAsAny,
     StrictBool,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -28,7 +29,8 @@ PAPER_TASKS = ("morph", "norm", "transl")
 LANGUAGE = "{language}"
 
 _LIMITS = ("train_limit", "dev_limit", "test_limit")
-_TASK_OVERRIDES = ("epochs", "extend", "checkpoints", "error_rates", *_LIMITS)
+_LATER_KEYS = ("error_rates", "evaluate_every")
+_TASK_OVERRIDES = ("epochs", "extend", "evaluate_every", "checkpoints", "error_rates", *_LIMITS)
 
 
 def _check_pattern(pattern: str) -> str:
@@ -97,6 +99,8 @@ class TaskSpec(_Section):
     epochs: Epochs
     # After `epochs`, train this many more for as long as the best epoch is fewer than this many back.
     extend: Epochs | None = None
+    # Only these epochs are scored, stored and recorded.
+    evaluate_every: Epochs = 1
     checkpoints: Literal["compact", "exact", "none"] = "compact"
     error_rates: StrictBool = False
     train_limit: Limit = 0
@@ -107,10 +111,19 @@ class TaskSpec(_Section):
     files: Files
     data: DataFormat = DataFormat()
 
+    @field_validator("evaluate_every")
+    @classmethod
+    def _check_interval(cls, every: int, known: ValidationInfo) -> int:
+        if every > 1 and known.data.get("extend"):
+            raise ValueError("the extension rule reads every epoch, so set extend to none")
+        if known.data.get("epochs", 0) % every:
+            raise ValueError(f"{every} must divide the {known.data['epochs']} epochs")
+        return every
+
     def to_record(self) -> dict[str, Any]:
         """Everything that affects a run's results, as plain JSON values."""
-        # Version 0.1.0 had no error rates, and its tasks must stay equal to ours without them.
-        unused = set() if self.error_rates else {"error_rates"}
+        # Tasks that were stored before these keys existed must stay equal to ours without them.
+        unused = {key for key in _LATER_KEYS if getattr(self, key) == TaskSpec.model_fields[key].default}
         return self.model_dump(mode="json", exclude={"name", "dev_languages", *unused})
 
     def with_own_reading(self, record: Mapping[str, Any]) -> dict[str, Any]:

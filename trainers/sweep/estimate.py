@@ -49,6 +49,7 @@ def estimate(jobs: Sequence[Job], weights: int, training: float, scoring: float)
         epochs = max(least_epochs(job, recorded), usual) - recorded
         seconds = training * work.trained / probed.trained + scoring * work.decoded / max(1, probed.decoded)
         size = weights * _BYTES_PER_WEIGHT[job.spec.checkpoints] + work.predictions * _BYTES_PER_PREDICTION
+        size /= job.spec.evaluate_every
         state = 0 if recorded else weights * _STATE_BYTES_PER_WEIGHT
         estimates.append(RunEstimate(job, recorded, epochs, epochs * seconds, round(epochs * size + state)))
     return estimates

@@ -41,8 +41,8 @@ def train_run(job: Job) -> None:
         with resume_state.Keeper(run.folder) as keeper:
             epoch = resumed = _resume(trainer, run, keeper)
             while not _is_over(job, run, epoch, resumed):
-                epoch += 1
-                trainer.score_and_record(run, epoch, trainer.train(epoch))
+                epoch, loss = trainer.train_after(epoch)
+                trainer.score_and_record(run, epoch, loss)
                 keeper.offer(epoch, trainer.state())
         seconds = history.provenance.get("seconds", 0) + time.monotonic() - started
         run.finish("complete", provenance={"seconds": round(seconds, 1)})
@@ -65,8 +65,7 @@ def _resume(trainer: Trainer, run: RunLog, keeper: resume_state.Keeper) -> int:
     epoch = _restore(trainer, run)
     run.checkpoints.remove_unindexed()
     while epoch < (run.history.last_epoch or 0):
-        epoch += 1
-        loss = trainer.train(epoch)
+        epoch, loss = trainer.train_after(epoch)
         if not trainer.repeats(run, epoch, loss):
             log.warning("%s: epoch %d had to be trained again, and differs from its record.", run.key, epoch)
             run.rewind(epoch)
@@ -106,5 +105,5 @@ def probe_run(job: Job, timed: bool) -> tuple[int, float, float]:
                 loss = trainer.train(epoch)
                 training = time.monotonic() - started
                 trainer.score_and_record(run, epoch, loss)
-                scoring = time.monotonic() - started - training
+                scoring = (time.monotonic() - started - training) / job.spec.evaluate_every
         return weights, training, scoring

@@ -47,6 +47,11 @@ class Trainer:
             self._optimizer.step()
         return float(total) / len(self._items)
 
+    def train_after(self, epoch: int) -> tuple[int, float]:
+        """Train on to the next epoch that is evaluated. Returns that, and its loss."""
+        epochs = range(epoch + 1, epoch + self._spec.evaluate_every + 1)
+        return epochs[-1], [self.train(one) for one in epochs][-1]
+
     def score_and_record(self, log: RunLog, epoch: int, loss: float) -> None:
         snapshot = self._snapshot()
         load_weights(self._scored_model, snapshot.weights())

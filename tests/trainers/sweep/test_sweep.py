@@ -291,3 +291,16 @@ def test_a_sweep_that_will_not_fit_warns_before_it_trains(command, monkeypatch):
     monkeypatch.setattr(estimate.shutil, "disk_usage", lambda folder: usage)
     messages = command("--set", "epochs=1", "--languages", "aa").err
     assert messages.index("may need") < messages.index("runs to train")
+
+
+def test_evaluating_less_often_trains_alike_and_resumes(root, data, tmp_path):
+    toy.sweep(root, data, "epochs=6", **ONE_RUN)
+    sparse, overrides = tmp_path / "sparse", ("epochs=4", "evaluate_every=2")
+    toy.sweep(sparse, data, *overrides, **ONE_RUN)
+    toy.sweep(sparse, data, *overrides, train_to=5, **ONE_RUN)
+    scores = "FROM scores WHERE {} ORDER BY ALL"
+    assert toy.query(sparse, scores.format("true")) == toy.query(root, scores.format("epoch % 2 = 0"))
+    assert replay.pick("vote:2,at=6", warehouse=sparse)["members"].to_list() == [[4, 6]]
+    for refused, reason in [(["evaluate_every=2"], "extension rule"), (["epochs=5", overrides[1]], "divide")]:
+        with pytest.raises(ReplayError, match=reason):
+            toy.sweep(tmp_path / "refused", data, *refused)
