@@ -50,7 +50,7 @@ def load_dataset(spec: TaskSpec, data_dir: Path, language: str) -> Dataset:
     for path in train_files:
         rows = _rows(spec.data, path, headers)
         if not spec.train_limit or len(train) < spec.train_limit:
-            train += _read_pairs(spec.data, path, rows, spec.train_limit and spec.train_limit - len(train))
+            train += read_pairs(spec.data, path, rows, spec.train_limit and spec.train_limit - len(train))
         # What lies past the limit is only counted, and no fault in it matters.
         with suppress(ReplayError):
             usable = (row for row in rows if isinstance(row, Row) and row.source and row.target)
@@ -72,28 +72,13 @@ def read_examples(spec: TaskSpec, path: Path, headers: Iterable[str] = ()) -> li
 
 
 def read_sources(spec: TaskSpec, path: Path, headers: Iterable[str] = ()) -> list[Source]:
-    """One source for each line that has one, in order, with or without the answer column.
+    from .inputs import read_inputs
 
-    Nothing is merged, and the rows that training leaves out, such as punctuation, are kept.
-    """
-    data = spec.data
-    sources: list[Source] = []
-    skipped: list[Skipped] = []
-    own_headers = forms_of_headers(headers, data, need_target=False)
-    rows = read_rows(path, data, need_target=False, own_headers=own_headers)
-    for row in prepare_rows(rows, data.preparation, keep_all=True):
-        if isinstance(row, Skipped):
-            skipped.append(row)
-        elif gap := _gap(data, row, need_target=False):
-            skipped.append(gap)
-        else:
-            sources.append(_source(data, path, row))
-    _report(path, len(sources), skipped)
-    return sources
+    return read_inputs(spec, path, headers).sources
 
 
 def _evaluation_set(data: DataFormat, paths: Iterable[Path], headers: Collection[Names]) -> list[Example]:
-    pairs = [pair for path in paths for pair in _read_pairs(data, path, _rows(data, path, headers))]
+    pairs = [pair for path in paths for pair in read_pairs(data, path, _rows(data, path, headers))]
     return by_source(pairs) if data.several_answers else pairs
 
 
@@ -109,7 +94,13 @@ def _rows(data: DataFormat, path: Path, headers: Collection[Names]) -> Iterator[
     yield from prepare_rows(read_rows(path, data, own_headers=headers), data.preparation)
 
 
-def _read_pairs(data: DataFormat, path: Path, rows: Iterator[Row | Skipped], limit: int = 0) -> list[Example]:
+def read_pairs(
+    data: DataFormat,
+    path: Path,
+    rows: Iterable[Row | Skipped],
+    limit: int = 0,
+    remedy: str = "set data.columns in a spec",
+) -> list[Example]:
     pairs: list[Example] = []
     skipped: list[Skipped] = []
     # Running text repeats its words, and repeats share one object.
@@ -120,19 +111,19 @@ def _read_pairs(data: DataFormat, path: Path, rows: Iterator[Row | Skipped], lim
             continue
         cells = row[1:]
         if cells not in known:
-            if gap := _gap(data, row, need_target=True):
+            if gap := gap_in(data, row, need_target=True):
                 skipped.append(gap)
                 continue
             answer = _symbols(row.target, data.target_separator, path, row.line)
-            known[cells] = Example(_source(data, path, row), (answer,))
+            known[cells] = Example(source_of(data, path, row), (answer,))
         pairs.append(known[cells])
         if len(pairs) == limit:
             break
-    _report(path, len(pairs), skipped)
+    report_skipped(path, len(pairs), skipped, remedy)
     return pairs
 
 
-def _gap(data: DataFormat, row: Row, need_target: bool) -> Skipped | None:
+def gap_in(data: DataFormat, row: Row, need_target: bool) -> Skipped | None:
     if not row.source.replace(data.source_separator, "").strip():
         return Skipped(row.line, "its source is empty")
     if need_target and not row.target.replace(data.target_separator, "").strip():
@@ -142,7 +133,7 @@ def _gap(data: DataFormat, row: Row, need_target: bool) -> Skipped | None:
     return None
 
 
-def _source(data: DataFormat, path: Path, row: Row) -> Source:
+def source_of(data: DataFormat, path: Path, row: Row) -> Source:
     return Source(
         _symbols(row.source, data.source_separator, path, row.line),
         _symbols(row.tags, data.tag_separator, path, row.line),
@@ -159,14 +150,14 @@ def _symbols(text: str, separator: str, path: Path, line: int) -> Symbols:
     return symbols
 
 
-def _report(path: Path, kept: int, skipped: Sequence[Skipped]) -> None:
-    faults = [row for row in skipped if not row.is_heading]
+def report_skipped(path: Path, kept: int, skipped: Sequence[Skipped], remedy: str) -> None:
+    faults = [row for row in skipped if not row.is_expected]
     if not kept and not faults:
         raise ReplayError(f"{path} holds no examples.")
     if not kept or len(faults) > max(_TOLERATED_ROWS, (kept + len(faults)) / 10):
         raise ReplayError(
             f"{path}: {len(faults):,} of {kept + len(faults):,} rows cannot be used. The first is line "
-            f"{faults[0].line}: {faults[0].reason}. Mend the file, or set data.columns in a spec to match it."
+            f"{faults[0].line}: {faults[0].reason}. Mend the file, or {remedy} to match it."
         )
     for row in skipped[:_LISTED_ROWS]:
         logger.warning("%s:%d: skipped: %s.", path, row.line, row.reason)

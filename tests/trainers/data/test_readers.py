@@ -62,6 +62,12 @@ def test_a_file_reads_the_same_however_it_was_saved(read, text):
     assert read("morph", text) == MORPH_READ
 
 
+def test_two_separators_are_told_apart_by_the_tags_or_refused(read):
+    assert read("morph", "a,b,V;PST;3\n") == [("a\tV;PST;3", "b")]
+    with pytest.raises(ReplayError, match=r"commas or semicolons\. Save it with tabs"):
+        read("norm", "a,b;c\n")
+
+
 def test_morph_keeps_case_repeats_and_unicode_form(read):
     assert read("morph", "Cafe\u0301\tCafe\u0301s\tN;PL\n" * 2) == [("Cafe\u0301\tN;PL", "Cafe\u0301s")] * 2
 
@@ -133,7 +139,6 @@ def test_own_columns_separators_and_header(read):
         (MORPH.encode() + "é\té\tN".encode("latin-1"), "f", "f:4: this is not UTF-8"),
         (MORPH.encode("utf-16-le"), "f", "Save the file as UTF-8"),
         ("walk walked V\n", "f", "do not split into 3 columns"),
-        ("a,b,V;PST;3\n", "f", "commas or semicolons. Save it with tabs"),
         ("walk\tV;PST\twalked\n", "f", "tags seem to be in column 2"),
         ("form\tlemma\ttags\n" + MORPH, "f", "f:1: the header gives the columns as form, lemma, tags"),
         (MORPH + "a\tb\n" * 6, "f", "6 of 9 rows cannot be used. The first is line 4"),
@@ -184,7 +189,7 @@ def test_a_list_of_words_loses_none_that_looks_like_a_name_or_a_quote(read):
 
 def test_a_csv_file_with_further_columns_is_no_list_of_words(read):
     with pytest.raises(ReplayError, match="at commas into more columns"):
-        read("norm", "source,target,note\nab,abs,old\n", sources=True)
+        read("norm", "cd,cds,new\nab,abs,old\n", sources=True)
     assert read("transl", "a|b|c|d\n", sources=True, source_separator="|") == ["a|b|c|d"]
 
 

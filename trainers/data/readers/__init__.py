@@ -16,14 +16,12 @@ from .table import first_full_row, table_rows
 MAX_FILE_MEGABYTES = 200
 
 
-def read_rows(
-    path: Path, data: DataFormat, *, need_target: bool = True, own_headers: Collection[Names] = ()
-) -> Iterator[Row | Skipped]:
+def read_rows(path: Path, data: DataFormat, own_headers: Collection[Names] = ()) -> Iterator[Row | Skipped]:
     """The rows of one file, in order. Blank lines give nothing."""
-    _check_file(path)
+    check_file(path)
     if path.suffix.lower() == ".xml":
-        return iter(news_rows(path, need_target))
-    return table_rows(path, data, need_target, own_headers)
+        return iter(news_rows(path, need_target=True))
+    return table_rows(path, data, own_headers)
 
 
 def shared_headers(paths: Sequence[Path], data: DataFormat) -> set[Names]:
@@ -33,13 +31,15 @@ def shared_headers(paths: Sequence[Path], data: DataFormat) -> set[Names]:
     firsts: Counter[Names] = Counter()
     for path in paths:
         with suppress(ReplayError):  # Whoever reads the file will hear of it.
-            _check_file(path)
+            check_file(path)
             firsts[first_full_row(path, data)] += 1
     return {names for names, files in firsts.items() if files >= min(2, len(paths))}
 
 
-def _check_file(path: Path) -> None:
+def check_file(path: Path) -> None:
     if not path.is_file():
         raise ReplayError(f"{path} is not a file.")
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
+        raise ReplayError(f"{path} is a workbook. Save its sheet as CSV UTF-8, and give that file.")
     if path.stat().st_size > MAX_FILE_MEGABYTES * 10**6:
         raise ReplayError(f"{path} is over the limit of {MAX_FILE_MEGABYTES} MB. Use a part of it.")

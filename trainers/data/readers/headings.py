@@ -1,6 +1,8 @@
 """Telling a table's title and header from its examples. Where a row could be either, the file is refused."""
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -13,14 +15,16 @@ from .rows import filled
 Line = tuple[int, list[str]]  # its number, and its cells
 Names = tuple[str, ...]
 
-_TITLE_ROWS = 10
+TITLE_ROWS = 10
 # A row of these is a header, whether or not the spec announces one.
 _HEADINGS = {
-    "source": {"source", "src", "input", "lemma", "word", "historical", "original", "foreign", "graphemes"},
-    "target": {"target", "tgt", "trg", "output", "form", "modern", "normalized", "english", "phonemes"},
-    "tags": {"tags", "tag", "features", "feats", "msd"},
+    "source": "source src input lemma word historical original foreign graphemes base citation infinitive",
+    "target": "target tgt trg output form modern normalized english phonemes normalised inflected inflection "
+    "answer pronunciation transcription transliteration",
+    "tags": "tags tag features feats msd",
+    "ignore": "id index note notes comment comments gloss meaning count freq frequency prediction confidence",
 }
-_ROLE_OF_HEADING = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
+_ROLE_OF_HEADING = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
 
 
 class Top(NamedTuple):
@@ -31,7 +35,34 @@ class Top(NamedTuple):
 
 
 def names(cells: Sequence[str]) -> Names:
-    return tuple(cell.lower() for cell in cells[: filled(cells)])
+    return tuple(map(_folded, cells[: filled(cells)]))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip().lower())
+
+
+def written_header(columns: Sequence[str]) -> list[str]:
+    """It begins the files that we write. All rows under it are examples, whatever they look like."""
+    return [f"replay:{role}" for role in columns]
+
+
+def role_of(name: str) -> str:
+    """The role that a usual name stands for, or "". In `base form` and `target word`, the first word says."""
+    words = re.findall(r"[^\W_]+", name.lower())
+    known = [word for word in words if word in _ROLE_OF_HEADING and len(words) <= 3]
+    known.sort(key=lambda word: (_ROLE_OF_HEADING[word] != "ignore", word == "word", word == "form"))
+    return _ROLE_OF_HEADING[known[0]] if known else ""
+
+
+def roles_named(cells: Sequence[str], own_names: Mapping[str, str] = {}) -> list[str]:
+    """Each column's role by its name, or "". A model's own names come first. A role named twice is open."""
+    own = {_folded(name): role for role, name in own_names.items() if name}
+    taken = {own.get(name) for name in names(cells)}
+    roles = [
+        own.get(name) or (role_of(name) if role_of(name) not in taken else "ignore") for name in names(cells)
+    ]
+    return [role if role == "ignore" or roles.count(role) == 1 else "" for role in roles]
 
 
 def forms_of_headers(headers: Iterable[str], data: DataFormat, need_target: bool) -> set[Names]:
@@ -58,17 +89,11 @@ def find_top(
     own_headers: Collection[Names],
 ) -> Top:
     """`lines` are the first that hold text. `own_headers` are headers that need not have usual names."""
-    top = list(enumerate(lines[: _TITLE_ROWS + 1]))
+    top = list(enumerate(lines[: TITLE_ROWS + 1]))
     usual = (place for place, line in top if _has_usual_names(path, line, columns, data.header))
     own = (place for place, (_, cells) in top if names(cells) in own_headers)
     for place in chain(usual, own):
-        number, cells = lines[place]
-        if wide := [line for line, above in lines[:place] if filled(above) >= filled(cells)]:
-            raise ReplayError(
-                f"{path}:{wide[0]}: this row stands above the header in line {number}, so it could be a "
-                "title or an example. Remove it, or move the header to the top."
-            )
-        return Top(lines[:place], lines[place])
+        return top_at(path, lines, place, is_header=True)
 
     first = next((place for place, (_, cells) in enumerate(lines) if filled(cells) >= fewest), None)
     if first is None:
@@ -81,10 +106,23 @@ def find_top(
     return Top(titles)
 
 
+def top_at(path: Path, lines: Sequence[Line], place: int, is_header: bool) -> Top:
+    """The top of a table whose header, or else whose first example, is `lines[place]`."""
+    if not is_header:
+        return Top([line for line in lines[:place] if sum(map(bool, line[1])) == 1])
+    number, cells = lines[place]
+    if wide := [line for line, above in lines[:place] if filled(above) >= filled(cells)]:
+        raise ReplayError(
+            f"{path}:{wide[0]}: this row stands above the header in line {number}, so it could be a "
+            "title or an example. Remove it, or move the header to the top."
+        )
+    return Top(lines[:place], lines[place])
+
+
 def _has_usual_names(path: Path, line: Line, columns: Sequence[str], in_any_order: bool) -> bool:
     number, cells = line
     named = [(name, role) for name, role in zip(names(cells), columns, strict=False) if role != "ignore"]
-    roles, wanted = [_ROLE_OF_HEADING.get(name, "") for name, _ in named], [role for _, role in named]
+    roles, wanted = [role_of(name) for name, _ in named], [role for _, role in named]
     # One name alone is as likely a word.
     if len(roles) < 2 or sorted(roles) != sorted(wanted):
         return False
@@ -103,7 +141,7 @@ def _is_announced_header(path: Path, line: Line, columns: Sequence[str], tag_sep
     named = dict(zip(columns, names(cells), strict=False))
     if tag_separator.strip() and tag_separator in named.get("tags", ""):
         return False
-    if any(_ROLE_OF_HEADING.get(name) == role for role, name in named.items()):
+    if any(role_of(name) == role != "ignore" for role, name in named.items()):
         return True
     raise ReplayError(
         f"{path}:{number}: the task has `header = true`, and this row ({', '.join(cells)[:80]}) could be a "

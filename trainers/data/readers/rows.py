@@ -16,8 +16,8 @@ class Row(NamedTuple):
 class Skipped(NamedTuple):
     line: int
     reason: str
-    # A title or header, which is no sign of a damaged file.
-    is_heading: bool = False
+    # A title, a header or a row still to be labelled, which is no sign of a damaged file.
+    is_expected: bool = False
 
 
 def filled(cells: Sequence[str]) -> int:

@@ -5,7 +5,8 @@ Tabs are the field's separator, and its files use no quoting: `"` and `#` are wo
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
@@ -13,41 +14,46 @@ from statistics import mode
 from warehouse.errors import ReplayError
 
 from ...spec import DataFormat
-from .headings import Line, Names, find_top, names
+from .headings import TITLE_ROWS, Line, Names, Top, find_top, names, written_header
 from .rows import Row, Skipped, filled, most
 
-_OTHER_SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars"}
-_SAMPLE_LINES = 200
+SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+SAMPLE_LINES = 200
+_OTHER_SEPARATORS = ",;|"
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+_MARKDOWN = re.compile(r" *(?:(?:```|~~~)\w*|[|: ]*---[-|: ]*|={3,}|\*{3,}|_{3,}) *")
+_SAVE_AS_UTF8 = "Save the file as UTF-8 (in a spreadsheet, as CSV UTF-8)."
 
 
-def table_rows(
-    path: Path, data: DataFormat, need_target: bool, own_headers: Collection[Names]
+def table_rows(path: Path, data: DataFormat, own_headers: Collection[Names]) -> Iterator[Row | Skipped]:
+    columns = data.columns
+    lines = trimmed(split_table(path, data)[1])
+    sample = list(islice(lines, SAMPLE_LINES))
+    fewest = required_width(columns)
+    if sample and sample[0][1] == written_header(columns):
+        return rows_under(Top(), chain(sample[1:], lines), columns, fewest)
+    check_tag_column(path, sample, columns, data.tag_separator)
+    top = find_top(path, sample, data, columns, fewest, own_headers)
+    return rows_under(top, chain(sample, lines), columns, fewest, own_headers)
+
+
+def rows_under(
+    top: Top, lines: Iterable[Line], columns: Sequence[str], fewest: int, own_headers: Collection[Names] = ()
 ) -> Iterator[Row | Skipped]:
-    columns: Sequence[str] = data.columns
-    lines = _split_lines(path, data, need_target)
-    sample = list(islice(lines, _SAMPLE_LINES))
-    sample_cells = [cells for _, cells in sample]
-    fewest = _required_width(columns)
-    if not need_target and columns[fewest - 1] == "target":
-        fewest -= 1  # As the last column, each row may have it or not.
-    elif not need_target and most(filled(cells) < fewest for cells in sample_cells):
-        columns, fewest = [role for role in columns if role != "target"], fewest - 1
-    if "tags" in columns:
-        _check_tag_column(path, sample_cells, columns, data.tag_separator)
-    titles, header = find_top(path, sample, data, columns, fewest, own_headers)
+    """Each line as a row, or why it is none. `own_headers` are passed over in silence."""
+    titles, header = top
     title_lines = {number for number, _ in titles}
     header_line, header_cells = header or (0, [])
 
-    for number, cells in chain(sample, lines):
+    for number, cells in lines:
         named = dict(zip(columns, cells, strict=False))
         row = Row(number, named.get("source", ""), named.get("target", ""), named.get("tags", ""))
         if number in title_lines:
-            yield Skipped(number, "it is a title", is_heading=True)
+            yield Skipped(number, "it is a title", is_expected=True)
         # Files that were joined repeat their header. One name alone may come again as a word.
         elif number == header_line or (cells == header_cells and filled(cells) > 1):
             if names(cells) not in own_headers:
-                yield Skipped(number, "it is the header", is_heading=True)
+                yield Skipped(number, "it is the header", is_expected=True)
         elif "\n" in row.source + row.target + row.tags:
             # Each line counts, since a stray quotation mark can take in many rows.
             last = number + sum(cell.count("\n") for cell in cells)
@@ -62,20 +68,30 @@ def table_rows(
 
 def first_full_row(path: Path, data: DataFormat) -> Names:
     """What the header would be, if the file has one."""
-    lines = _split_lines(path, data, need_target=True)
-    return next((names(cells) for _, cells in lines if filled(cells) >= _required_width(data.columns)), ())
+    lines = trimmed(split_table(path, data)[1])
+    return next((names(cells) for _, cells in lines if filled(cells) >= required_width(data.columns)), ())
 
 
-def _split_lines(path: Path, data: DataFormat, need_target: bool) -> Iterator[Line]:
-    """The rows that hold text, with cells that have lost their padding."""
-    lines = _read_lines(path)
-    sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
-    separator = _separator(path, sample, data, need_target)
+def split_table(
+    path: Path,
+    data: DataFormat | None,
+    need_target: bool = True,
+    is_header: Callable[[list[str]], object] = lambda _: False,
+) -> tuple[str, Iterator[Line]]:
+    """The separator, and each line's cells. Without `data`, the table may have any number of columns."""
+    lines = ["" if _MARKDOWN.fullmatch(line) else line for line in _read_lines(path)]
+    sample = list(islice(filter(str.strip, lines), SAMPLE_LINES))
+    separator = _separator(path, sample, data, need_target, is_header)
     _join_broken_rows(lines, separator, sample)
     is_quoted = separator != "\t" or _quotes_like_a_spreadsheet(lines)
-    for number, line in enumerate(lines, start=1):
-        cells = [cell.strip() for cell in (_split_csv(line, separator) if is_quoted else line.split("\t"))]
-        if any(cells):
+    rows = (_split_csv(line, separator) if is_quoted else line.split("\t") for line in lines)
+    return separator, enumerate(rows, start=1)
+
+
+def trimmed(lines: Iterable[Line]) -> Iterator[Line]:
+    """The rows that hold text, with cells that have lost their padding."""
+    for number, padded in lines:
+        if any(cells := [cell.strip() for cell in padded]):
             yield number, cells
 
 
@@ -84,26 +100,26 @@ def _read_lines(path: Path) -> list[str]:
         text = path.read_text(encoding="utf-8")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ReplayError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise ReplayError(f"{path}:{line}: this is not UTF-8 text. {_SAVE_AS_UTF8}") from None
     if "\0" in text:
-        raise ReplayError(f"{path} holds NUL bytes, so it is not plain text. Save the file as UTF-8.")
+        raise ReplayError(f"{path} holds NUL bytes, so it is not plain text. {_SAVE_AS_UTF8}")
     # Files that were joined carry byte order marks in the middle too.
     return text.replace("\ufeff", "").split("\n")
 
 
-def _required_width(columns: Sequence[str]) -> int:
+def required_width(columns: Sequence[str]) -> int:
     """Ignored columns at the end may be absent."""
     return max(place for place, role in enumerate(columns, start=1) if role != "ignore")
 
 
-def _check_tag_column(
-    path: Path, sample: Sequence[list[str]], columns: Sequence[str], separator: str
-) -> None:
+def check_tag_column(path: Path, sample: Sequence[Line], columns: Sequence[str], separator: str) -> None:
     """Shared tasks disagree on the order: some years have lemma, form, tags, and others lemma, tags, form."""
+    if "tags" not in columns:
+        return
     tagged = [
         place
         for place, role in enumerate(columns)
-        if role != "ignore" and most(separator in cells[place] for cells in sample if place < len(cells))
+        if role != "ignore" and most(separator in cells[place] for _, cells in sample if place < len(cells))
     ]
     expected = columns.index("tags")
     # Spaces prove nothing: words and spaced symbols have them too.
@@ -114,38 +130,61 @@ def _check_tag_column(
         )
 
 
-def _separator(path: Path, sample: Sequence[str], data: DataFormat, need_target: bool) -> str:
-    """By the task's number of columns. csv.Sniffer gives up on a title, or on a list of words."""
+def _separator(
+    path: Path,
+    sample: Sequence[str],
+    data: DataFormat | None,
+    need_target: bool,
+    is_header: Callable[[list[str]], object],
+) -> str:
+    """By a header, or the number of columns. csv.Sniffer gives up on a title, or on a list of words."""
     if 2 * sum("\t" in line for line in sample) >= len(sample):
         return "\t"
+    split = {separator: [_split_csv(line, separator) for line in sample] for separator in SEPARATORS}
+    for separator, rows in split.items():
+        if any(len(cells) > 1 and is_header(cells) for cells in rows[: TITLE_ROWS + 1]):
+            return separator
 
-    columns = data.columns
-    fewest = _required_width(columns)
-    widths = range(fewest if need_target else max(2, fewest - 1), len(columns) + 1)
-    fitting = [
-        separator
-        for separator in _OTHER_SEPARATORS
-        if most(filled(_split_csv(line, separator)) in widths for line in sample)
-    ]
-    if len(fitting) == 1:
-        return fitting[0]
-    if fitting:
-        could_be = " or ".join(_OTHER_SEPARATORS[separator] for separator in fitting)
-        raise ReplayError(f"{path}: its columns could be separated by {could_be}. Save it with tabs.")
+    columns = (data or DataFormat()).columns
+    fewest = required_width(columns)
+
+    def fits(cells: list[str]) -> bool:
+        if not data:
+            return len(cells) > 1
+        return len(cells) > 1 and fewest - (not need_target) <= filled(cells) <= len(columns)
+
+    if fitting := {one: split[one] for one in _OTHER_SEPARATORS if most(map(fits, split[one]))}:
+        return _steadiest(path, fitting, may_have_tags=not data or "tags" in columns)
     if not need_target and fewest == 2:
-        for separator, name in _OTHER_SEPARATORS.items():
-            if separator != data.source_separator and most(
-                filled(_split_csv(line, separator)) > len(columns) for line in sample
+        for separator in _OTHER_SEPARATORS:
+            if (
+                data
+                and separator != data.source_separator
+                and most(filled(cells) > len(columns) for cells in split[separator])
             ):
                 raise ReplayError(
-                    f"{path}: most lines split at {name} into more columns than the task reads "
-                    f"({', '.join(columns)}). Remove the others."
+                    f"{path}: most lines split at {SEPARATORS[separator]} into more columns than the task "
+                    f"reads ({', '.join(columns)}). Remove the others, or name them in a header."
                 )
         return "\t"  # One word a line.
     raise ReplayError(
         f"{path}: most lines do not split into {fewest} columns ({', '.join(columns[:fewest])}) at tabs, "
         f"commas or semicolons. The first is {sample[0][:80]!r}. Save the file with tabs between the columns."
     )
+
+
+def _steadiest(path: Path, splits: dict[str, list[list[str]]], may_have_tags: bool) -> str:
+    """The separator that gives most rows one width. That of the tags may too, but it comes later in a row."""
+    scores = {}
+    for separator, rows in splits.items():
+        scores[separator] = max(Counter(map(len, rows)).values())
+        if may_have_tags:
+            scores[separator] += sum(splits.keys().isdisjoint("".join(cells[:1])) for cells in rows)
+    best = [separator for separator, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1:
+        could_be = " or ".join(SEPARATORS[separator] for separator in best)
+        raise ReplayError(f"{path}: its columns could be separated by {could_be}. Save it with tabs.")
+    return best[0]
 
 
 def _join_broken_rows(lines: list[str], separator: str, sample: Sequence[str]) -> None:

@@ -1,0 +1,154 @@
+"""A table of labels with no spec, as `fit` reads it."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import mode
+from typing import NamedTuple
+
+import polars as pl
+
+from warehouse.errors import ReplayError
+from warehouse.wording import counted
+
+from ..examples import Example
+from ..spec import DataFormat
+from .datasets import read_pairs
+from .readers.evidence import column, header_signs, symbol_separator, tag_separator, tags_place
+from .readers.headings import TITLE_ROWS, Line, names, roles_named, top_at, written_header
+from .readers.rows import Row, Skipped, filled
+from .readers.sheets import checked_columns, open_sheet
+from .readers.table import SAMPLE_LINES, SEPARATORS, required_width, rows_under, trimmed
+
+_ROLES = ("source", "target", "tags")
+
+
+class Labels(NamedTuple):
+    data: DataFormat
+    examples: list[Example]
+    # The header's own name for each role.
+    names: dict[str, str]
+    # How the table was read, for the user.
+    said: str
+
+
+def read_labels(table: Path | pl.DataFrame, columns: Sequence[str] | None = None) -> Labels:
+    path, separator, padded = open_sheet(table, None, True, _names_both_sides)
+    lines = list(trimmed(padded))
+    widths = [filled(cells) for _, cells in lines if sum(map(bool, cells)) > 1]
+    if not widths:
+        raise ReplayError(f"{path} holds no examples: each needs a source and a target, in two columns.")
+    width = mode(widths)
+    named = [place for place, (_, cells) in enumerate(lines[: TITLE_ROWS + 1]) if _names_both_sides(cells)]
+    full = (place for place, (_, cells) in enumerate(lines) if filled(cells) >= width)
+    start = 0 if not separator else named[0] if named else next(full)
+    number, first = lines[start]
+    below = [cells for _, cells in lines[start + 1 :]]
+    below = below[:: len(below) // (5 * SAMPLE_LINES) + 1]  # Files are often sorted.
+
+    given = checked_columns(path, columns, _ROLES[:2], width) if columns else None
+    is_named = bool(named) or not separator
+    roles = given or _roles(path, first, below or [first], is_named or _names_some(first))
+    signs = "" if is_named else header_signs(first, below, roles)
+    header = lines[start] if is_named or signs else None
+    top = top_at(path, lines, start, is_header=bool(header))
+    rows = list(rows_under(top, lines, roles, required_width(roles), [names(first)]))
+
+    usable = [row for row in rows if isinstance(row, Row)]
+    data = DataFormat.model_validate(
+        {
+            "columns": [role for role in _ROLES if role in roles],
+            "source_separator": symbol_separator([row.source for row in usable if row.source]),
+            "target_separator": symbol_separator([row.target for row in usable if row.target]),
+            "tag_separator": tag_separator([row.tags for row in usable]),
+        }
+    )
+    examples = read_pairs(data, path, map(_checked, rows), remedy="give --columns")
+    # Running text repeats whole rows, and there each row counts.
+    has_variants = len({source for source, _ in examples}) < len(set(examples)) == len(examples)
+    data = data.model_copy(update={"several_answers": has_variants})
+    own = {role: name for role, name in zip(roles, first, strict=False) if header and role != "ignore"}
+
+    said = f"Read {counted(len(examples), 'row')}"
+    if separator:
+        shown = f"line {number} ({', '.join(filter(None, first))[:80]})"
+        said += f" with {SEPARATORS[separator]} between the columns"
+        said += f" and no header: {shown} is an example" if not header else f"; {shown} is the header"
+        said += f", as it has {signs}" if signs else ""
+    return Labels(data, examples, own, f"{said}. {_said_columns(data, roles, header)}")
+
+
+def write_labels(labels: Labels, path: Path) -> None:
+    """A file that a task with `labels.data` reads back to `labels.examples`."""
+    data = labels.data
+    rows = [written_header(data.columns)]
+    for source, (answer,) in labels.examples:
+        cells = [data.source_separator.join(source.symbols), data.target_separator.join(answer)]
+        rows.append([*cells, data.tag_separator.join(source.tags)][: len(data.columns)])
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
+
+
+def _names_both_sides(cells: Sequence[str]) -> bool:
+    return {"source", "target"} <= set(roles_named(cells))
+
+
+def _names_some(cells: Sequence[str]) -> bool:
+    return len(set(roles_named(cells)) - {""}) > 1
+
+
+def _roles(path: Path, first: Sequence[str], rows: Sequence[Sequence[str]], by_name: bool) -> list[str]:
+    """Names settle what they can, and the columns that are left take the other roles in order."""
+    used = [place for place in range(max(map(len, rows))) if len(column(rows, place)) > len(rows) / 10]
+    roles = roles_named(first) if by_name else []
+    if not _names_both_sides(first):  # One side alone proves no direction: `English, IPA`.
+        roles = [role if role in ("tags", "ignore") else "" for role in roles]
+    width = max(filled(first), *(place + 1 for place in used), 0)
+    roles += [""] * (width - len(roles))
+    places = [place for place, role in enumerate(roles) if not role and column(rows, place)]
+    lacking = [role for role in _ROLES if role not in roles]
+    for place in list(places):
+        cells = column(rows, place)
+        is_id = all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
+        if len(places) > len(set(lacking) - {"tags"}) and (is_id or place not in used):
+            places.remove(place)
+    if len(places) == 3 == len(lacking):
+        places.sort(key=tags_place(rows, places).__eq__)
+    for place, role in zip(places, lacking, strict=False):
+        roles[place] = role
+    roles = [role or "ignore" for role in roles]
+    if "target" not in roles:
+        raise ReplayError(f"{path} has no column of answers. Fill one in, or name it with --columns.")
+    if lacking and len(places) > len(lacking):
+        raise ReplayError(
+            f"{path} has {width} columns ({', '.join(first[:width])[:80]}), and no names say which to use. "
+            f"Give each a role, as in --columns {','.join(roles)}"
+        )
+    return roles
+
+
+def _checked(row: Row | Skipped) -> Row | Skipped:
+    if isinstance(row, Skipped):
+        return row
+    if row.source and not row.target:
+        return Skipped(row.line, "its target is empty", is_expected=True)
+    if not {"\t", "\r", "\0"}.isdisjoint(row.source + row.target + row.tags):
+        return Skipped(row.line, "a cell holds a tab or a control character")
+    return row
+
+
+def _said_columns(data: DataFormat, roles: Sequence[str], header: Line | None) -> str:
+    spaced = ", with spaces between its symbols"
+    has_lists = data.tag_separator != " "
+    meanings = {
+        "source": "the source" + spaced * bool(data.source_separator),
+        "target": "the target" + spaced * bool(data.target_separator),
+        "tags": "the tags, split at " + (f'"{data.tag_separator}"' if has_lists else "spaces"),
+        "ignore": "ignored",
+    }
+    own = dict(enumerate(header[1] if header else []))
+    parts = [
+        f"column {place + 1}{f' ({own[place]})' if own.get(place) else ''} is {meanings[role]}"
+        for place, role in enumerate(roles)
+    ]
+    return "C" + "; ".join(parts)[1:] + "."
