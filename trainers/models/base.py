@@ -59,8 +59,11 @@ class Model(torch.nn.Module, ABC, Generic[SettingsT, ItemT]):
         """Index and batch distinct sources once, for any number of `decode` calls. Independent of weights."""
 
     @abstractmethod
+    def decode_with_chances(self, prepared: Any) -> list[tuple[Symbols, float]]:
+        """The greedy output for each prepared source, in their order, and the probability of its steps."""
+
     def decode(self, prepared: Any) -> list[Symbols]:
-        """The greedy output for each prepared source, in their order. The fast path."""
+        return [output for output, _ in self.decode_with_chances(prepared)]
 
     @abstractmethod
     def decode_one(self, source: Source) -> Symbols:

@@ -142,38 +142,43 @@ class HardAttention(Model[HardAttentionSettings, Item]):
         return batches
 
     @torch.no_grad()
-    def decode(self, prepared: Sequence[_Words]) -> list[Symbols]:
-        outputs: dict[int, Symbols] = {}
+    def decode_with_chances(self, prepared: Sequence[_Words]) -> list[tuple[Symbols, float]]:
+        outputs: dict[int, tuple[Symbols, float]] = {}
         for words in prepared:
-            outputs.update(zip(words.indices, map(self._written, self._act(words).tolist()), strict=True))
+            taken, chances = self._act(words)
+            for index, actions, chance in zip(words.indices, taken.tolist(), chances.tolist(), strict=True):
+                outputs[index] = self._written(actions), chance
         return [outputs[index] for index in range(len(outputs))]
 
-    def _act(self, words: _Words) -> torch.Tensor:
-        """Each word's greedy actions, [words, steps], padded with END. Finished words leave the batch."""
+    def _act(self, words: _Words) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each word's greedy actions, [words, steps], padded with END, and their probability."""
         forwards, backwards = self._encode(words.sources)
         places, ends = words.starts, words.ends
         rows = torch.arange(len(places), device=self.device)
         actions, state = torch.full_like(rows, END), None
         taken = rows.new_full((len(rows), self.settings.max_actions), END)
+        chances = forwards.new_ones(len(rows))
         ended, interval = torch.zeros_like(rows, dtype=torch.bool), steps_per_check(self.device)
         for step in range(self.settings.max_actions):
             inputs = [self.action_embedding(actions), forwards[rows, places], backwards[rows, ends - places]]
             states, state = self.decoder(torch.cat(inputs, dim=1)[:, None], state)  # [rows, 1, 2 hidden]
-            taken[rows, step] = actions = self.output(states[:, 0]).argmax(1).masked_fill_(ended, END)
+            logits = self.output(states[:, 0])
+            taken[rows, step] = actions = logits.argmax(1).masked_fill_(ended, END)
+            chances[rows] *= logits.softmax(1).amax(1).masked_fill_(ended, 1)
             places, ended = torch.minimum(places + (actions == STEP), ends), actions == END
             if (step + 1) % interval:
                 continue
             going = (~ended).nonzero()[:, 0]
             if not len(going):
-                return taken[:, :step]
-            if len(going) < len(rows):
+                return taken[:, :step], chances
+            if len(going) < len(rows):  # Finished words leave the batch.
                 rows, actions, places, ends, ended = (
                     part[going] for part in (rows, actions, places, ends, ended)
                 )
                 state = (
                     tuple(part[:, going] for part in state) if isinstance(state, tuple) else state[:, going]
                 )
-        return taken
+        return taken, chances
 
     def _written(self, actions: Sequence[int]) -> Symbols:
         symbols = self.vocabulary["target"]

@@ -46,14 +46,14 @@ def prepare(sources: Sequence[list[int]], device: torch.device) -> Prepared:
 
 
 @torch.inference_mode()
-def decode(network: Any, prepared: Prepared) -> list[list[int]]:
+def decode(network: Any, prepared: Prepared) -> list[tuple[list[int], float]]:
     decoder = _Decoder(network)
-    outputs: dict[int, list[int]] = {}
+    outputs: dict[int, tuple[list[int], float]] = {}
     unfinished = []
     for bucket in prepared.buckets:
         steps = min(bucket.symbols.shape[1] + _SPARE_STEPS, MAX_OUTPUT_LENGTH)
         outputs.update(zip(bucket.numbers, decoder.run(bucket, steps), strict=True))
-        unfinished += [number for number in bucket.numbers if len(outputs[number]) == steps]
+        unfinished += [number for number in bucket.numbers if len(outputs[number][0]) == steps]
     for bucket in _buckets(prepared.sources, unfinished, decoder.device):
         outputs.update(zip(bucket.numbers, decoder.run(bucket, MAX_OUTPUT_LENGTH), strict=True))
     return [outputs[number] for number in range(len(outputs))]
@@ -102,14 +102,15 @@ class _Decoder:
         self._output_of_context = from_context.T.contiguous()
         self._output_of_state = from_state.T.contiguous()
 
-    def run(self, bucket: Bucket, steps: int) -> list[list[int]]:
-        """Each row's output without the end symbol. One of length `steps` had not ended."""
+    def run(self, bucket: Bucket, steps: int) -> list[tuple[list[int], float]]:
+        """Each output, less the end symbol, and its probability. One of length `steps` had not ended."""
         symbols = bucket.symbols.to(self.device)
         memory, hidden, cell = self._read(bucket) if bucket.tries else self._encode(symbols, bucket.lengths)
         padding = torch.zeros_like(symbols.mT, dtype=memory.dtype).masked_fill_(
             symbols.mT == PADDING, -torch.inf
         )
         written = symbols.new_full((len(symbols), steps), END)
+        chances = memory.new_ones(len(symbols))
         rows = torch.arange(len(symbols), device=self.device)
         previous, ended = torch.full_like(rows, START), torch.zeros_like(rows, dtype=torch.bool)
         interval = steps_per_check(self.device)
@@ -121,7 +122,9 @@ class _Decoder:
             scores = torch.baddbmm(padding, (hidden @ self._query_of_state)[:, None], memory.mT)  # [B, 1, S]
             context = (scores.softmax(-1) @ memory)[:, 0]
             fed = _tanh((context @ self._output_of_context).addmm_(hidden, self._output_of_state))
-            previous = self._generator(fed).argmax(-1)
+            logits = self._generator(fed)
+            previous = logits.argmax(-1)
+            chances[rows] *= logits.softmax(-1).amax(-1).masked_fill_(ended, 1)
             written[rows, step] = previous
             ended |= previous == END
             if (step + 1) % interval == 0 and len(going := (~ended).nonzero()[:, 0]) < len(rows):
@@ -131,7 +134,8 @@ class _Decoder:
                     tensor.index_select(0, going)
                     for tensor in (rows, previous, ended, hidden, cell, fed, memory, padding)
                 )
-        return [row[: row.index(END)] if END in row else row for row in written.tolist()]
+        outputs = [row[: row.index(END)] if END in row else row for row in written.tolist()]
+        return list(zip(outputs, chances.tolist(), strict=True))
 
     def _encode(self, symbols: Tensor, lengths: Tensor | None) -> list[Tensor]:
         """The memory [B, S, H], and the last hidden states and cells [B, H]."""

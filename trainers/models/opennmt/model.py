@@ -73,8 +73,8 @@ class OpenNmt(Model[OpenNmtSettings, Pair]):
     def prepare(self, sources: Sequence[Source]) -> decoding.Prepared:
         return decoding.prepare([self._indices(source) for source in sources], self.device)
 
-    def decode(self, prepared: decoding.Prepared) -> list[Symbols]:
-        return [self._symbols(output) for output in decoding.decode(self.network, prepared)]
+    def decode_with_chances(self, prepared: decoding.Prepared) -> list[tuple[Symbols, float]]:
+        return [(self._symbols(output), chance) for output, chance in decoding.decode(self.network, prepared)]
 
     @torch.no_grad()
     def decode_one(self, source: Source) -> Symbols:

@@ -95,7 +95,9 @@ def _first_states(layer: nn.Linear, last: Sequence[np.ndarray], sources: Sources
 
 
 @part
-def _likeliest(chances: np.ndarray, symbols: int, pointer: np.ndarray, copied: np.ndarray, row: int) -> int:
+def _likeliest(
+    chances: np.ndarray, symbols: int, pointer: np.ndarray, copied: np.ndarray, row: int
+) -> tuple[int, float]:
     require_row(chances, row, max(symbols, STOP) + 1)
     require_row(pointer, row, len(copied))
     # Every chance is divided by that of generating, which changes no order. The bound keeps it finite.
@@ -111,7 +113,7 @@ def _likeliest(chances: np.ndarray, symbols: int, pointer: np.ndarray, copied: n
     for symbol in range(STOP + 1, chances.shape[1]):
         if chances[row, symbol] > largest:
             best, largest = symbol, chances[row, symbol]
-    return best
+    return best, largest / (1 + odds)
 
 
 @kernel
@@ -124,10 +126,13 @@ def _decode_block(
     cells: np.ndarray,
     scratch: _Scratch,
     outputs: np.ndarray,
+    output_chances: np.ndarray,
 ) -> None:
     examples, queries, attention, sums, chances = scratch
     running, step, gates = len(outputs), 0, 4 * cells.shape[1]
-    require(len(copied) == len(limits) == running <= len(examples) and len(attention) == 2)
+    require(
+        len(copied) == len(limits) == len(output_chances) == running <= len(examples) and len(attention) == 2
+    )
     require(weights.symbols < min(chances.shape[1], sums.shape[1] - gates) and running <= len(chances))
     for row in range(running):
         examples[row] = row
@@ -151,7 +156,8 @@ def _decode_block(
         for row in range(running - 1, -1, -1):
             example = examples[row]
             lemma = copied[example, : memories[0].spans[example, 1]]
-            outputs[example, step] = _likeliest(chances, weights.symbols, attention[0], lemma, row)
+            outputs[example, step], chance = _likeliest(chances, weights.symbols, attention[0], lemma, row)
+            output_chances[example] *= chance
             if outputs[example, step] == STOP or step + 1 >= limits[example]:
                 running -= 1
                 examples[row] = examples[running]
@@ -160,8 +166,8 @@ def _decode_block(
         step += 1
 
 
-def decode(network: Network, sources: Sources) -> list[list[int]]:
-    """Each source's symbols without STOP, in the order the sources were given."""
+def decode(network: Network, sources: Sources) -> list[tuple[list[int], float]]:
+    """Each source's symbols without STOP, and their probability, in the order the sources were given."""
     shares = weight_shares(network)
     from_state = shares.queries, shares.arrays["decoder.weight_hh"], shares.new_state
     weights = _Weights(
@@ -182,9 +188,21 @@ def decode(network: Network, sources: Sources) -> list[list[int]]:
         zeros(_BLOCK, max(network.symbols, sources.copied.max()) + 1),
     )
     outputs = np.full((len(hidden), sources.limits.max() + 1), STOP)
+    chances = np.ones(len(outputs))
     for start, lemma_memory in zip(range(0, len(outputs), _BLOCK), lemmas.memories(), strict=True):
         rows = slice(start, start + _BLOCK)
         memories = lemma_memory, bundles._replace(spans=bundles.spans[rows])
         copied, limits = sources.copied[rows], sources.limits[rows]
-        _decode_block(weights, memories, copied, limits, hidden[rows], cells[rows], scratch, outputs[rows])
-    return [symbols[: symbols.index(STOP)] for symbols in outputs[sources.places].tolist()]
+        _decode_block(
+            weights,
+            memories,
+            copied,
+            limits,
+            hidden[rows],
+            cells[rows],
+            scratch,
+            outputs[rows],
+            chances[rows],
+        )
+    found = zip(outputs[sources.places].tolist(), chances[sources.places].tolist(), strict=True)
+    return [(symbols[: symbols.index(STOP)], chance) for symbols, chance in found]

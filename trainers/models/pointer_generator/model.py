@@ -64,7 +64,7 @@ class PointerGenerator(Model[PointerGeneratorSettings, Item]):
         return Prepared(items, limits, list(map(self._alphabet_of, sources)), for_kernels)
 
     @torch.inference_mode()
-    def decode(self, prepared: Prepared) -> list[Symbols]:
+    def decode_with_chances(self, prepared: Prepared) -> list[tuple[Symbols, float]]:
         if prepared.for_kernels:
             from . import decoding
 
@@ -72,8 +72,8 @@ class PointerGenerator(Model[PointerGeneratorSettings, Item]):
         else:
             outputs = plain.decode(self.network, prepared.items, prepared.limits)
         return [
-            tuple(map(alphabet.__getitem__, output))
-            for output, alphabet in zip(outputs, prepared.alphabets, strict=True)
+            (tuple(map(alphabet.__getitem__, output)), chance)
+            for (output, chance), alphabet in zip(outputs, prepared.alphabets, strict=True)
         ]
 
     def decode_one(self, source: Source) -> Symbols:

@@ -3,6 +3,7 @@
 Nothing here reads a value back from the device inside a step, and no sum depends on the order of threads.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -80,19 +81,24 @@ def batch_loss(network: Network, items: Sequence[Item], dropout: float) -> Tenso
     return -probability.log().masked_fill(targets < 0, 0).sum() / (targets >= 0).sum()
 
 
-def decode(network: Network, items: Sequence[Item], limits: Sequence[int]) -> list[list[int]]:
-    """Each item's greedy output, without STOP and no longer than its limit."""
+def decode(network: Network, items: Sequence[Item], limits: Sequence[int]) -> list[tuple[list[int], float]]:
+    """Each item's greedy output, without STOP and no longer than its limit, and its probability."""
     outputs = []
     for batch, batch_limits in zip(chunks(items, _BATCH_ROWS), chunks(limits, _BATCH_ROWS), strict=True):
         decoder = _Decoder(network, batch, dropout=0)
         written = [torch.full((len(batch),), START, device=decoder.device)]
         stopped = torch.zeros_like(written[0], dtype=torch.bool)
+        chances = []
         for step in range(1, max(batch_limits) + 1):
             # UNKNOWN and START, the numbers below STOP, are never written.
-            written.append(STOP + decoder.step(written[-1])[:, STOP:].argmax(1))
+            chance, best = decoder.step(written[-1])[:, STOP:].max(1)
+            written.append(STOP + best)
+            chances.append(chance)
             stopped |= written[-1] == STOP
             if step % steps_per_check(decoder.device) == 0 and stopped.all():
                 break
-        for symbols, limit in zip(torch.stack(written[1:], 1).tolist(), batch_limits, strict=True):
-            outputs.append(symbols[: min(limit, [*symbols, STOP].index(STOP))])
+        rows = (torch.stack(steps, 1).tolist() for steps in (written[1:], chances))
+        for symbols, steps, limit in zip(*rows, batch_limits, strict=True):
+            end = [*symbols, STOP].index(STOP)
+            outputs.append((symbols[: min(limit, end)], math.prod(steps[: min(limit, end + 1)])))
     return outputs
