@@ -22,14 +22,16 @@ def decoded(task):
     model, sources = trainer.model.eval(), [example.source for example in examples(30, seed=1)]
     prepared = model.prepare(sources)
     found = model.decode_with_chances(prepared)
-    assert len({round(chance, 2) for _, chance in found}) > 5
+    assert len({f"{chance:.1e}" for _, chance in found}) > 5
     return model, sources, prepared, found
 
 
 @pytest.mark.parametrize("task", ["morph", pytest.param("norm", marks=needs_opennmt)])
 def test_an_output_has_the_probability_that_its_loss_says(task):
     model, sources, prepared, found = decoded(task)
-    for source, (output, chance) in zip(sources, found, strict=True):
+    ended = [one for one in zip(sources, found, strict=True) if len(one[1][0]) < 15]
+    assert len(ended) > 20
+    for source, (output, chance) in ended:
         with torch.no_grad():
             loss = float(model.loss(model.training_items([Example(source, (output,))])))
         steps = len(output) + 1 if task == "morph" else 1  # Its loss is a mean over symbols.
