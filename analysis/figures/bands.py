@@ -115,7 +115,6 @@ def _curves(task: TaskResults, points: pl.DataFrame) -> Iterator[Trace]:
     lost = points.filter(~pl.col("reported").is_finite())["epoch"].unique().sort()
     if len(lost) and (floor := points.filter(pl.col("reported").is_finite())["reported"]).len():
         yield {
-            "type": "scatter",
             "mode": "markers",
             "name": style.text(f"{task.reported.name} is NaN or infinite"),
             "x": lost.to_list(),
@@ -127,7 +126,7 @@ def _curves(task: TaskResults, points: pl.DataFrame) -> Iterator[Trace]:
 
 def _line(measure: Measure, epochs: np.ndarray, scores: np.ndarray, line: dict[str, Any]) -> Trace:
     place = {"x": epochs.tolist(), "y": measure.plotted(pl.Series(scores))}
-    return {"type": "scatter", "mode": "lines", "line": line, "hoverinfo": "skip"} | place
+    return {"mode": "lines", "line": line, "hoverinfo": "skip"} | place
 
 
 def _picks(task: TaskResults, language: str, points: pl.DataFrame) -> Iterator[Trace]:
@@ -145,13 +144,11 @@ def _picks(task: TaskResults, language: str, points: pl.DataFrame) -> Iterator[T
         for (exhausted,), part in rows.group_by(pl.col("status") == "exhausted", maintain_order=True):
             outline = {"width": 2} if exhausted else {"color": "#ffffff", "width": 0.8}
             yield {
-                "type": "scatter",
                 "mode": "markers",
                 "name": style.text(look.name + " (exhausted)" * exhausted),
                 "x": part["epoch"].to_list(),
                 "y": task.reported.plotted(part["value"]),
                 "marker": marker | {"symbol": look.symbol + "-open" * exhausted, "line": outline},
-                "hoverinfo": "text",
                 "hovertext": [
                     style.hover(
                         look.name,

@@ -35,13 +35,11 @@ def cost(task: TaskResults, baseline: str) -> Figure:
         marker = {"color": look.colour, "symbol": look.symbol + "-open" * bool(caveats), "size": size}
         traces.append(
             {
-                "type": "scatter",
                 "mode": "markers",
                 "name": style.text(look.name + (f" ({', '.join(caveats)})" if caveats else "")),
                 "x": [row["epochs"]],
                 "y": [score * measure.scale],
                 "marker": marker | {"line": {"width": 2} if caveats else {"color": "#ffffff", "width": 1}},
-                "hoverinfo": "text",
                 "hovertext": style.hover(
                     look.name,
                     f"{measure.name}: {measure.score(score)}",
@@ -92,7 +90,6 @@ def _fixed_line(task: TaskResults, baseline: str, runs: int) -> list[Trace]:
         return []
     rows = task.fixed.summaries[baseline].filter(pl.col("runs") == runs).drop_nulls("value")
     line = {
-        "type": "scatter",
         "mode": "lines",
         "name": f"a fixed {task.unit}",
         # A search trains every config that far.
@@ -126,7 +123,6 @@ def dev_size(task: TaskResults) -> Figure:
     sizes, own = points["size"].to_list(), style.looks({"devset": False})["devset"]
     traces: list[Trace] = [
         {
-            "type": "scatter",
             "mode": "lines+markers",
             "name": f"{task.dev_sizes.policy} on a sample (mean ± s.d. of {task.dev_sizes.draws} draws)"
             + "<br>open: some draws are exhausted" * (points["exhausted"].sum() > 0),
@@ -140,7 +136,6 @@ def dev_size(task: TaskResults) -> Figure:
                 "symbol": ["circle-open" if count else "circle" for count in points["exhausted"]],
                 "line": {"color": own.colour, "width": 2},
             },
-            "hoverinfo": "text",
             "hovertext": [
                 style.hover(
                     row["policy"],
@@ -161,13 +156,11 @@ def dev_size(task: TaskResults) -> Figure:
         name = f"{policy} on the whole dev set" if policy == task.dev_sizes.policy else look.name
         traces.append(
             {
-                "type": "scatter",
                 "mode": "lines",
                 "name": style.text(name),
                 "x": [sizes[0] / 1.2, *sizes, sizes[-1] * 1.2],
                 "y": [value * measure.scale] * (len(sizes) + 2),
                 "line": {"color": look.colour, "width": 1.5, "dash": "dash"},
-                "hoverinfo": "text",
                 "hovertext": style.hover(name, f"{measure.name}: {measure.score(value)}"),
             }
         )

@@ -117,7 +117,6 @@ def _line(
 ) -> Trace:
     points, sign = points.drop_nulls(column), "%" * measure.percent
     return {
-        "type": "scatter",
         "name": style.text(name),
         "x": points["epoch"].to_list(),
         "y": measure.plotted(points[column]),
@@ -139,7 +138,6 @@ def _not_finite(task: TaskResults, points: pl.DataFrame) -> list[Trace]:
             colour = style.UNSCORED_COLOUR if column == "reported" else _DEV_COLOUR
             traces.append(
                 {
-                    "type": "scatter",
                     "mode": "markers",
                     "name": style.text(f"{name} is NaN or infinite"),
                     "x": epochs,
@@ -182,13 +180,11 @@ def _in_lanes(task: TaskResults, picks: list[dict[str, Any]]) -> list[Trace]:
         if (height := _height(task, pick)) is not None:
             rings.setdefault((_epoch(pick), height), []).append(task.looks[pick["policy"]].name)
     picked = {
-        "type": "scatter",
         "mode": "markers",
         "name": "picked",
         "x": [epoch for epoch, _ in rings],
         "y": [height for _, height in rings],
         "marker": {"symbol": "circle-open", "size": 10, "color": style.INK, "line": {"width": 2}},
-        "hoverinfo": "text",
         "hovertext": [style.hover(f"{task.unit} {epoch_text(at)}", *who) for (at, _), who in rings.items()],
     }
     return [picked, *traces]
@@ -216,7 +212,6 @@ def _members(task: TaskResults, run: Run, picks: list[dict[str, Any]], in_lanes:
                 "x": ends,
                 "y": [None if end is None else height for end in ends],
                 "yaxis": "y4" if in_lanes else "y",
-                "hoverinfo": "text",
                 "hovertext": style.hover(look.name, members_text(task, pick)),
             }
         )
@@ -227,7 +222,6 @@ def _members(task: TaskResults, run: Run, picks: list[dict[str, Any]], in_lanes:
 def _bar(colour: str) -> Trace:
     marker = {"symbol": "line-ns-open", "size": 9, "color": colour, "line": {"width": 2}}
     return {
-        "type": "scatter",
         "mode": "lines+markers",
         "line": {"color": colour, "width": 3},
         "marker": marker,
@@ -263,7 +257,6 @@ def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
     exhausted, is_mean = pick["status"] == "exhausted", _is_mean_over_configs(pick)
     name = look.name + " (mean over configs)" * is_mean + _status(pick, " (", ")")
     return {
-        "type": "scatter",
         "mode": "markers",
         "name": style.text(name + " (unfinished)" * (not pick["finished"])),
         "legendgroup": style.text(pick["policy"]),
@@ -274,7 +267,6 @@ def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
             "size": size,
             "line": {"width": 2.5} if exhausted else {"color": "#ffffff", "width": 1.5},
         },
-        "hoverinfo": "text",
         "hovertext": style.hover(
             look.name,
             "mean over configs" if is_mean else f"config {pick['config']}" * (task.configs > 1),
@@ -289,11 +281,9 @@ def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
 def _stop(task: TaskResults, pick: dict[str, Any]) -> Trace:
     look = task.looks[pick["policy"]]
     return {
-        "type": "scatter",
         "mode": "lines",
         "legendgroup": style.text(pick["policy"]),
         "showlegend": False,
         "line": {"color": look.colour, "width": 1.3, "dash": "dash"},
-        "hoverinfo": "text",
         "hovertext": style.hover(look.name, f"stops at {task.unit} {epoch_text(pick['stopped_at'])}"),
     }

@@ -124,9 +124,7 @@ def _names(rows: pl.DataFrame) -> list[str]:
 
 def _about_languages(pair: Pair, rows: pl.DataFrame, name: str) -> Trace:
     return {
-        "type": "scatter",
         "name": style.text(name),
-        "hoverinfo": "text",
         "hovertext": [_hover(pair, row) for row in rows.iter_rows(named=True)],
         # The page opens a clicked language's curves.
         "meta": {"languages": rows["language"].to_list()},

@@ -46,13 +46,11 @@ def window(task: TaskResults) -> Figure:
         name = look.name + f" ({counted(row['runs'], 'run')} only)" * (row["runs"] < runs)
         traces.append(
             {
-                "type": "scatter",
                 "mode": "lines",
                 "name": style.text(name),
                 "x": [min(sizes) / 1.1, max(sizes) * 1.1],
                 "y": [score * task.reported.scale] * 2,
                 "line": {"color": look.colour, "width": 1.5, "dash": "dash"},
-                "hoverinfo": "text",
                 "hovertext": style.hover(name, f"{task.reported.name}: {task.reported.score(score)}"),
             }
         )
@@ -91,14 +89,12 @@ def _curves(task: TaskResults, rows: pl.DataFrame, across: str) -> list[Trace]:
             symbol = look.symbol + "-open" * (part is partial)
             traces.append(
                 {
-                    "type": "scatter",
                     "mode": "lines+markers" if part is whole and part.height > 1 else "markers",
                     "name": style.text(name + f" ({', '.join(own)})" * bool(own)),
                     "x": part[across].to_list(),
                     "y": measure.plotted(part["value"]),
                     "line": {"color": look.colour, "width": 1.8, "dash": dash},
                     "marker": {"color": look.colour, "symbol": symbol, "size": 9},
-                    "hoverinfo": "text",
                     "hovertext": [
                         style.hover(
                             row["policy"],

@@ -149,7 +149,6 @@ class Slider:
             # A point between two gaps would have no line.
             stretches = [len(list(ones)) for known, ones in groupby(own, lambda at: at is not None) if known]
             return {
-                "type": "scatter",
                 "mode": "lines+markers" if 1 in stretches else "lines",
                 "name": name,
                 "showlegend": bool(stretches) and (bool(partial) or fewer),
@@ -171,9 +170,8 @@ class Slider:
         traces = [
             line("all runs" + f" that {baseline} scored" * fewer, complete, "solid", style.FIXED_COLOUR),
             line("only the runs with a score there", partial, "dot", style.FIXED_COLOUR),
-            {"type": "scatter", "mode": "markers", "marker": marker, "cliponaxis": False} | here,
+            {"mode": "markers", "marker": marker, "cliponaxis": False} | here,
             {
-                "type": "scatter",
                 "mode": "lines",
                 "showlegend": False,
                 "x": fixed.epochs,
@@ -222,7 +220,6 @@ class Slider:
             marks.append([0 if language in unmatched else None for language in self.languages])
         for (name, symbol, colour, occurs), places in zip(kinds, marks, strict=True):
             mark = {
-                "type": "scatter",
                 "mode": "markers",
                 "name": name,
                 "showlegend": occurs,

@@ -135,14 +135,12 @@ def _picks(task: TaskResults, shown: pl.DataFrame, sizes: list[int], marked: int
             traces.append(style.not_drawn(look, "no score"))
             continue
         trace = {
-            "type": "scatter",
             "mode": "markers",
             "name": style.text(look.name),
             "visible": at < marked or "legendonly",
             "x": rows["epoch"].to_list(),
             "y": [style.text(name) for name in rows["name"]],
             "marker": {"color": look.colour, "symbol": look.symbol, "size": sizes[at], "line": outline},
-            "hoverinfo": "text",
             "hovertext": [
                 style.hover(
                     name,

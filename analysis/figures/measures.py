@@ -71,10 +71,10 @@ class Measure:
         return values.cast(pl.Float64).to_frame().select(scaled).to_series().to_list()
 
 
-def epoch_text(epoch: float | None, sign: str = "") -> str:
+def epoch_text(epoch: float | None) -> str:
     if epoch is None:
         return MISSING
-    return _with_minus(f"{epoch:{sign},.{0 if epoch % 1 == 0 else 2}f}")
+    return _with_minus(f"{epoch:,.{0 if epoch % 1 == 0 else 2}f}")
 
 
 def p_text(p: float | None) -> str:

@@ -41,6 +41,7 @@ class Pair:
         """The rows of `compare --by language`, with `score`, each side's flags, and more of the baseline."""
         task = self.task
         theirs = self._paired.group_by("language").agg(
+            baseline_sd=pl.col("value").std(),
             baseline_epoch=pl.col("asked_epoch").mean(),
             baseline_exhausted=(pl.col("status") == "exhausted").sum(),
         )

@@ -24,14 +24,12 @@ def ranking(ranked: Ranking) -> Figure:
         rows = table.filter(task=pl.lit(task))
         traces.append(
             {
-                "type": "scatter",
                 "mode": "lines+markers" if len(policies) > 1 else "markers",
                 "name": style.text(task) + " (withheld under some)" * rows["score"].has_nulls(),
                 "x": measure.plotted(rows["score"]),
                 "y": [policies.index(policy) for policy in rows["policy"]],
                 "line": {"color": look.colour, "width": 1.5, "dash": dash},
                 "marker": {"color": look.colour, "symbol": look.symbol, "size": 11},
-                "hoverinfo": "text",
                 "hovertext": [
                     style.hover(
                         task,

@@ -100,7 +100,7 @@ def not_drawn(look: Look, why: str, scored: bool = False) -> Trace:
     """An entry of the legend for a policy that has no place in the figure. A cross means no score."""
     marker = {"color": look.colour, "symbol": look.symbol if scored else "x"}
     name = text(f"{look.name} ({why})")
-    return {"type": "scatter", "mode": "markers", "name": name, "x": [None], "y": [None], "marker": marker}
+    return {"mode": "markers", "name": name, "x": [None], "y": [None], "marker": marker}
 
 
 def text(value: str) -> str:
@@ -172,4 +172,10 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
     if any(layout.get(name, {}).get("type") == "category" for name in ("xaxis", "yaxis")):
         # From 20 pixels away, a marker would take the pointer from the language that it is on.
         shared["hoverdistance"] = 1
-    return {"data": list(traces), "layout": shared | layout}
+    return {"data": list(map(_completed, traces)), "layout": shared | layout}
+
+
+def _completed(trace: Trace) -> Trace:
+    """A trace is a scatter unless it says otherwise, and its `hovertext` is all that the pointer shows."""
+    is_plain = "hovertext" in trace and "hovertemplate" not in trace
+    return {"type": "scatter"} | ({"hoverinfo": "text"} if is_plain else {}) | trace

@@ -157,9 +157,8 @@ def languages(pair: Pair) -> Table:
     task, measure, frame = pair.task, pair.task.reported, pair.languages
     seeds, tested = task.runs > len(task.languages), frame["mcnemar_p"].count() > 0
     alone = task.comparisons[pair.baseline].languages.filter(pl.col("policy") == pair.baseline)
-    rows, saved, paired_sds = [], [], _baseline_spreads(pair)
+    rows, saved = [], []
     for row, own in zip(frame.iter_rows(named=True), alone.iter_rows(named=True), strict=True):
-        row["baseline_sd"] = paired_sds.get(row["language"])
         if row["baseline_score"] is None:
             row["baseline_score"], row["baseline_sd"] = own[task.score_column], own["seed_sd"]
             row["baseline_epoch"] = own["epoch"]
@@ -198,14 +197,6 @@ def languages(pair: Pair) -> Table:
     exact = pl.DataFrame(saved, infer_schema_length=None).drop(["runs"] * (not seeds))
     exact = _without_empty(exact, "metric", "baseline_seed_sd", "seed_sd", "mcnemar_p", "flags")
     return _table(columns, rows, exact, notes, sortable=True, by_language=True)
-
-
-def _baseline_spreads(pair: Pair) -> dict[str, float | None]:
-    """Each language's standard deviation, over the seeds that both policies scored."""
-    scored = pair.task.counted.drop_nulls("value")
-    ours, theirs = (scored.filter(policy=pl.lit(policy)) for policy in (pair.policy, pair.baseline))
-    paired = theirs.join(ours, on=["language", "seed"], how="semi")
-    return dict(paired.group_by("language").agg(pl.col("value").std()).rows())
 
 
 def _saved_language(pair: Pair, row: dict[str, Any]) -> dict[str, Any]:

@@ -6,12 +6,7 @@ import typer
 
 from ..options import ComparingOptions
 from ..request import Request
-from .options import (
-    Format,
-    TableFormat,
-    Wide,
-    with_flags,
-)
+from .options import Format, TableFormat, Wide, with_flags
 from .output import print_for_reading, print_table
 from .replaying import Policies
 

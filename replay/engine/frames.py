@@ -40,21 +40,18 @@ def of_rows(rows: duckdb.DuckDBPyRelation, study: Study, keys: list[str]) -> pl.
 
 
 def with_notes(picks: pl.DataFrame, study: Study) -> pl.DataFrame:
-    return picks.with_columns(method="note", note=_with_schedule(study.unit))
+    words = within_schedule(study.unit)
+    note = pl.coalesce(pl.concat_str("note", words, separator="; "), "note", words)
+    return picks.with_columns(method="note", note=note)
 
 
-def within_schedule(unit: str, position: pl.Expr) -> pl.Expr:
+def within_schedule(unit: str) -> pl.Expr:
     """The words for a pick that stops while the learning rate is still falling. Null for any other."""
+    position = pl.coalesce("epoch", pl.col("asked_epoch").round().cast(pl.Int64, strict=False))
     length = pl.col("schedule").cast(pl.String)
     # Eight, eleven and eighteen begin with a vowel, as do their thousands.
     article = pl.when(length.str.contains(r"^(8|1[18](\d{3})*$)")).then(pl.lit("an")).otherwise(pl.lit("a"))
     return pl.format("{} {} of {} {}-{} schedule", pl.lit(unit), position, article, length, pl.lit(unit))
-
-
-def _with_schedule(unit: str) -> pl.Expr:
-    position = pl.coalesce("epoch", pl.col("asked_epoch").round().cast(pl.Int64, strict=False))
-    words = within_schedule(unit, position)
-    return pl.coalesce(pl.concat_str("note", words, separator="; "), "note", words)
 
 
 def joined(pieces: Sequence[pl.DataFrame], keys: list[str]) -> pl.DataFrame:

@@ -83,12 +83,11 @@ def comparable(replayed: Replayed, *, as_system: bool = False) -> pl.DataFrame:
 
 def readings(replayed: Replayed, within: Sequence[str] = ()) -> pl.DataFrame:
     """For a policy whose score is not what its name alone suggests, the `reading` of it."""
-    position = pl.coalesce("epoch", pl.col("asked_epoch").round().cast(pl.Int64, strict=False))
     place = pl.col("place").drop_nulls()
     such_as = pl.when(place.n_unique() > 1).then(pl.lit("picks such as ")).otherwise(pl.lit(""))
     parts = (such_as + place.first(), pl.when(pl.col("other_half").count() > 0).then(pl.lit(halves.NOTE)))
     return (
-        replayed.counted.with_columns(place=within_schedule(replayed.study.unit, position))
+        replayed.counted.with_columns(place=within_schedule(replayed.study.unit))
         .group_by(*within, "policy", maintain_order=True)
         .agg(reading=pl.concat_str(parts, separator="; ", ignore_nulls=True))
         .filter(pl.col("reading") != "")

@@ -159,7 +159,7 @@ def _notes(rows: pl.DataFrame) -> Iterator[_Notice]:
 def _schedules(picks: pl.DataFrame, study: Study) -> Iterator[_Notice]:
     early = picks.drop_nulls(["schedule", "epoch"])
     if early.height:
-        policy, words = early.select("policy", within_schedule(study.unit, pl.col("epoch"))).row(0)
+        policy, words = early.select("policy", within_schedule(study.unit)).row(0)
         yield _Notice(
             INFO,
             f"the learning rate was still falling at the picks of {_some(early['policy'])}. "

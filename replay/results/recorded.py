@@ -10,7 +10,7 @@ from warehouse.keys import KEY, PHASES, fold_number
 
 from ..checkpoints.opening import opened
 from ..engine.frames import legend
-from ..engine.study import Study
+from ..engine.study import Study, among
 from ..request import Request
 from ..sql_text import literal
 
@@ -39,15 +39,14 @@ def _read(db: duckdb.DuckDBPyConnection, study: Study, languages: list[str] | No
     """As in a pick, dev scores never appear under the name `test`."""
     dev = (study.reported if study.dev_only else study.selected).condition
     test = "false" if study.dev_only else study.reported.condition
-    names = languages or list(study.request.languages)
+    names = among(languages or study.request.languages)
     rows = db.sql(
         f"""SELECT {KEY}, epoch,
                    any_value(value) FILTER ({dev}) AS dev,
                    any_value(value) FILTER ({test}) AS test,
                    status = 'complete' AS finished
             FROM score_values JOIN run_index USING (run_id)
-            WHERE task = {literal(study.task)} AND (({dev}) OR ({test}))
-                  {f"AND list_contains({literal(names)}, language)" if names else ""}
+            WHERE task = {literal(study.task)} AND (({dev}) OR ({test})) AND {names}
             GROUP BY ALL"""
     )
     return pl.DataFrame(rows).with_columns(**legend(study))

@@ -60,10 +60,6 @@ def create_tables(db: Connection) -> None:
     db.commit()
 
 
-def ensure_task(db: Connection, task: str, unit: str) -> None:
-    db.execute("INSERT OR IGNORE INTO tasks (task, unit) VALUES (?, ?)", [task, unit])
-
-
 def set_task(db: Connection, record: TaskRecord) -> None:
     row = asdict(record) | {name: json.dumps(getattr(record, name)) for name in JSON_FIELDS}
     db.execute(f"INSERT OR REPLACE INTO tasks ({', '.join(row)}) VALUES (${', $'.join(row)})", row)

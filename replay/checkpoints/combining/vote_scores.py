@@ -8,12 +8,10 @@ from warehouse.errors import NoWeights
 
 from .label_metrics import readings
 from .users_function import Judgement
-from .votes import Recorded, tally
+from .votes import Member, tally
 
 
-def judge_vote(
-    members: Sequence[tuple[Recorded, int, float]], settings: Mapping[str, Any], metrics: Collection[str]
-) -> Judgement:
+def judge_vote(members: Sequence[Member], settings: Mapping[str, Any], metrics: Collection[str]) -> Judgement:
     """`settings` are the task's. The scores include `metrics`, or NoWeights says why they cannot."""
     texts, chances = tally(members)
     runs = list(dict.fromkeys(run for run, _, _ in members))

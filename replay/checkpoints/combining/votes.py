@@ -7,7 +7,7 @@ first in the order of their characters. So no run's name or place has a say.
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -76,22 +76,14 @@ class Recorded:
         return found
 
     def members(self, combination: Combination) -> list["Member"]:
-        return [Member(self, *one) for one in zip(combination.epochs, combination.weights, strict=True)]
+        return [(self, *one) for one in zip(combination.epochs, combination.weights, strict=True)]
 
 
-class Member(NamedTuple):
-    run: Recorded
-    epoch: int
-    weight: float
+Member = tuple[Recorded, int, float]  # its run, epoch and weight
 
 
-def vote_of(members: Sequence[tuple[Recorded, int, float]]) -> list[str]:
-    """Each example's winner: by mean probability where all members have those. NoWeights says why not."""
-    return tally(members)[0]
-
-
-def tally(members: Sequence[tuple[Recorded, int, float]]) -> tuple[list[str], np.ndarray | None]:
-    """The winners, and the mean probabilities where there are any: [examples, classes]."""
+def tally(members: Sequence[Member]) -> tuple[list[str], np.ndarray | None]:
+    """The winners, and the mean probabilities if all members have those: [examples, classes]."""
     by_run: dict[Recorded, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     for run, epoch, weight in sorted(members, key=lambda member: member[1]):
         by_run[run][epoch] += weight

@@ -20,7 +20,7 @@ from ...sql_text import literal
 from .. import evidence, notices, rankings
 from ..replayed import Replayed
 from . import captions
-from .shares import is_share
+from .series import is_share
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import pytest
 
 import replay
 from replay.checkpoints.combining.label_metrics import readings
-from replay.checkpoints.combining.votes import Recorded, vote_of
+from replay.checkpoints.combining.votes import Recorded, tally
 from warehouse import Recorder
 from warehouse.database.opening import reading
 from warehouse.errors import NoWeights, ReplayError
@@ -50,9 +50,9 @@ def test_a_vote_takes_the_mean_probability_and_the_runs_own_formula(root):
             Recorded(db, RunKey("t", *own, "main"), "test") for own in [("a", 0), ("a", 1), ("fold", 0)]
         )
     mean = CHANCES[0, 0] + 0.5 * CHANCES[1, 2]
-    assert vote_of([(two, 3, 0.5), (one, 1, 1)]) == list(map(str, mean.argmax(axis=1)))
+    assert tally([(two, 3, 0.5), (one, 1, 1)])[0] == list(map(str, mean.argmax(axis=1)))
     with pytest.raises(NoWeights, match="different test examples"):
-        vote_of([(one, 1, 1), (fold, 1, 1)])
+        tally([(one, 1, 1), (fold, 1, 1)])
 
 
 def test_a_prediction_stands_for_its_own_epoch_alone(root):
