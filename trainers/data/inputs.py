@@ -48,7 +48,7 @@ def read_inputs(
 ) -> Inputs:
     """Nothing is merged, and the rows that training leaves out, such as punctuation, are kept.
 
-    PASS THE MODEL'S `vocabulary`: sources then take its Unicode form, and tags are known by sight.
+    With the model's `vocabulary`, sources take its Unicode form, and its tags show which column holds them.
     """
     data = spec.data
     if isinstance(table, Path) and table.suffix.lower() == ".xml":
@@ -107,63 +107,56 @@ def _read_table(
         is_by_place = data.header and not names and sorted(roles) == sorted(data.columns)
         return roles if is_sure and set(needed) <= set(roles) and not is_by_place else []
 
-    shape = data.model_copy(update={"columns": tuple(columns)}) if columns else data
+    given = checked_columns(columns, needed) if columns else []
+    shape = data.model_copy(update={"columns": given or data.columns})
     path, separator, padded = open_sheet(table, shape, False, by_name)
     lines = list(trimmed(padded))
     sample = lines[:SAMPLE_LINES]
     body = [cells for _, cells in sample]
-    start = next((place for place, cells in enumerate(body[: TITLE_ROWS + 1]) if by_name(cells)), None)
-    if not separator:
-        start = 0
-    if columns:
-        roles = checked_columns(path, columns, needed, 0)
-    elif start is not None and body and by_name(body[start]):
-        roles = by_name(body[start])
-    else:
+    # A frame's names are its header, whatever they are.
+    start = next(
+        (place for place, cells in enumerate(body[: TITLE_ROWS + 1]) if not separator or by_name(cells)), None
+    )
+    named = [] if start is None else by_name(body[start])
+    if not (roles := given or named):
         roles = _by_place(data, body[not separator :], vocabulary.get("tags", []))
         check_tag_column(path, sample, roles, data.tag_separator)
-    read = [role if role in data.columns else "ignore" for role in roles]
-    fewest = required_width([role if role in needed else "ignore" for role in read])
+    roles = [role if role in data.columns else "ignore" for role in roles]
+    fewest = required_width([role if role in needed else "ignore" for role in roles])
     own_headers = forms_of_headers(headers, data, need_target=False)
-    if start is None and "tags" in read and not data.header:
+    if start is not None and (all(named) or not separator):
+        own_headers.add(headings.names(body[start]))
+    if start is not None and named:
+        roles += ["ignore"] * (len(body[start]) - len(roles))
+    if start is None and body and fewest > 1 and not data.header:
         first = next((place for place, cells in enumerate(body) if filled(cells) >= fewest), 0)
-        start = first if body and header_signs(body[first], body[first + 1 :], read) else None
-    if start is None or not lines:
-        top = find_top(path, sample, data, read, fewest, own_headers)
+        start = first if header_signs(body[first], body[first + 1 :], roles) else None
+    if start is None:
+        top = find_top(path, sample, data, roles, fewest, own_headers)
     else:
         top = top_at(path, lines, start, is_header=True)
-        if by_name(body[start]) or not separator:
-            own_headers.add(headings.names(body[start]))
-            read += ["ignore"] * (max(map(filled, body)) - len(read))
-    rows = list(rows_under(top, lines, read, fewest, own_headers))
+    rows = list(rows_under(top, lines, roles, fewest, own_headers))
 
     cells = dict(padded)
     kept = [cells[row.line] if isinstance(row, Row) else [] for row in rows]
-    titles = (
-        top.header[1][: filled(top.header[1])]
-        if top.header
-        else [role * (role != "ignore") for role in read[:fewest]]
-    )
-    width = max(map(filled, kept), default=0)
-    titles += [role * (role != "ignore") for role in read[len(titles) : width]]
+    titles = top.header[1][: filled(top.header[1])] if top.header else []
+    width = max([fewest, *map(filled, kept)])
+    titles += ["" if role == "ignore" else role for role in roles[len(titles) : width]]
     return path, _unique(titles), rows, kept
 
 
 def _by_place(data: DataFormat, rows: Sequence[list[str]], known_tags: Sequence[str]) -> list[str]:
     """The task's columns, less the answers if the rows lack them, or with the tags before the answers."""
+
+    def has_tags(place: int) -> bool:
+        lists = (cell.split(data.tag_separator) for cell in column(rows, place))
+        return most(tags[0] in known_tags or (len(tags) > 1 and data.tag_separator != " ") for tags in lists)
+
     roles: list[str] = list(data.columns)
     width = required_width(roles)
     is_short = most(filled(cells) < width for cells in rows)
-    if roles == ["source", "target", "tags"]:
-        second, third = (
-            sum(
-                cell.split(data.tag_separator)[0] in known_tags
-                or (data.tag_separator != " " and data.tag_separator in cell)
-                for cell in column(rows, place)
-            )
-            for place in (1, 2)
-        )
-        return ["source", "tags", "target"] if second > third or (is_short and not third) else roles
+    if roles == ["source", "target", "tags"] and (is_short or has_tags(1)) and not has_tags(2):
+        return ["source", "tags", "target"]
     if is_short and roles[width - 1] != "target":
         roles.remove("target")
     return roles
@@ -190,22 +183,18 @@ def _speller(known: Sequence[str], are_letters: bool) -> Callable[[Symbols], Sym
     if not are_letters:
         spellings = {nfc(symbol): symbol for symbol in known} | {symbol: symbol for symbol in known}
         return lambda symbols: tuple(spellings.get(one) or spellings.get(nfc(one), one) for one in symbols)
-    # Training was in NFD if it has no composed letter, though it has the parts of one.
-    is_nfd = all(nfd(letter) == letter for letter in known) and any(
-        len(nfc(one + other)) == 1
-        for other in known
-        if (not other.isascii() and unicodedata.category(other) in ("Mn", "Mc"))
-        or "\u1160" < other < "\u1200"
-        for one in known
-    )
-    form = nfd if is_nfd else nfc
+    # Training was in NFD if it has marks or Korean vowels that could compose, but no composed letter.
+    parts = [one for one in known if unicodedata.category(one)[0] == "M" or "\u1160" < one < "\u1200"]
+    composes = any(len(nfc(letter + part)) == 1 for part in parts for letter in known)
+    form = nfd if composes and all(nfd(letter) == letter for letter in known) else nfc
     # NFC takes some letters apart, such as those of Hindi with a nukta.
-    whole = {nfc(letter): letter for letter in known if not set(nfc(letter)) <= set(known)}
+    swaps = {nfc(letter): letter for letter in known if not set(nfc(letter)) <= set(known)}
+    swaps |= {} if "\xa0" in known else {"\xa0": " "}
 
     def spell(symbols: Symbols) -> Symbols:
         text = form("".join(symbols))
-        for parts, letter in whole.items():
-            text = text.replace(parts, letter)
+        for unseen, letter in swaps.items():
+            text = text.replace(unseen, letter)
         return tuple(text)
 
     return spell

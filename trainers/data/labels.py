@@ -18,9 +18,11 @@ from .readers.evidence import column, header_signs, symbol_separator, tag_separa
 from .readers.headings import TITLE_ROWS, Line, names, roles_named, top_at, written_header
 from .readers.rows import Row, Skipped, filled
 from .readers.sheets import checked_columns, open_sheet
-from .readers.table import SAMPLE_LINES, SEPARATORS, required_width, rows_under, trimmed
+from .readers.table import SEPARATORS, required_width, rows_under, trimmed
 
 _ROLES = ("source", "target", "tags")
+# No more cells than this, in a tenth of the rows at most, are jottings beside the table.
+_STRAY_CELLS = 5
 
 
 class Labels(NamedTuple):
@@ -44,26 +46,34 @@ def read_labels(table: Path | pl.DataFrame, columns: Sequence[str] | None = None
     start = 0 if not separator else named[0] if named else next(full)
     number, first = lines[start]
     below = [cells for _, cells in lines[start + 1 :]]
-    below = below[:: len(below) // (5 * SAMPLE_LINES) + 1]  # Files are often sorted.
 
-    given = checked_columns(path, columns, _ROLES[:2], width) if columns else None
-    is_named = bool(named) or not separator
-    roles = given or _roles(path, first, below or [first], is_named or _names_some(first))
+    is_named = not separator or len(set(roles_named(first)) - {""}) > 1
+    roles = (
+        checked_columns(columns, _ROLES[:2]) if columns else _roles(path, first, below or [first], is_named)
+    )
+    if columns and len(roles) < width:
+        raise ReplayError(
+            f"{path} has {width} columns, but --columns names {len(roles)}. "
+            f"Try --columns {','.join(roles + ['ignore'] * (width - len(roles)))}"
+        )
     signs = "" if is_named else header_signs(first, below, roles)
+    if not is_named and below and all(header_signs(one, below[1:], roles) for one in (below[0], first)):
+        top_at(path, lines, start + 1, is_header=True)  # Refuses a title as wide as the header.
     header = lines[start] if is_named or signs else None
     top = top_at(path, lines, start, is_header=bool(header))
-    rows = list(rows_under(top, lines, roles, required_width(roles), [names(first)]))
+    unnamed = ["ignore"] * (len(first) - len(roles) if header else 0)
+    rows = [*map(_checked, rows_under(top, lines, roles + unnamed, required_width(roles), [names(first)]))]
 
     usable = [row for row in rows if isinstance(row, Row)]
     data = DataFormat.model_validate(
         {
             "columns": [role for role in _ROLES if role in roles],
-            "source_separator": symbol_separator([row.source for row in usable if row.source]),
-            "target_separator": symbol_separator([row.target for row in usable if row.target]),
+            "source_separator": symbol_separator([row.source for row in usable]),
+            "target_separator": symbol_separator([row.target for row in usable]),
             "tag_separator": tag_separator([row.tags for row in usable]),
         }
     )
-    examples = read_pairs(data, path, map(_checked, rows), remedy="give --columns")
+    examples = read_pairs(data, path, rows, remedy="give --columns")
     # Running text repeats whole rows, and there each row counts.
     has_variants = len({source for source, _ in examples}) < len(set(examples)) == len(examples)
     data = data.model_copy(update={"several_answers": has_variants})
@@ -93,13 +103,10 @@ def _names_both_sides(cells: Sequence[str]) -> bool:
     return {"source", "target"} <= set(roles_named(cells))
 
 
-def _names_some(cells: Sequence[str]) -> bool:
-    return len(set(roles_named(cells)) - {""}) > 1
-
-
 def _roles(path: Path, first: Sequence[str], rows: Sequence[Sequence[str]], by_name: bool) -> list[str]:
     """Names settle what they can, and the columns that are left take the other roles in order."""
-    used = [place for place in range(max(map(len, rows))) if len(column(rows, place)) > len(rows) / 10]
+    stray = min(_STRAY_CELLS, len(rows) / 10)
+    used = [place for place in range(max(map(len, rows))) if len(column(rows, place)) > stray]
     roles = roles_named(first) if by_name else []
     if not _names_both_sides(first):  # One side alone proves no direction: `English, IPA`.
         roles = [role if role in ("tags", "ignore") else "" for role in roles]
@@ -117,7 +124,7 @@ def _roles(path: Path, first: Sequence[str], rows: Sequence[Sequence[str]], by_n
     for place, role in zip(places, lacking, strict=False):
         roles[place] = role
     roles = [role or "ignore" for role in roles]
-    if "target" not in roles:
+    if "target" not in roles or not column(rows, roles.index("target")):
         raise ReplayError(f"{path} has no column of answers. Fill one in, or name it with --columns.")
     if lacking and len(places) > len(lacking):
         raise ReplayError(
@@ -139,11 +146,11 @@ def _checked(row: Row | Skipped) -> Row | Skipped:
 
 def _said_columns(data: DataFormat, roles: Sequence[str], header: Line | None) -> str:
     spaced = ", with spaces between its symbols"
-    has_lists = data.tag_separator != " "
     meanings = {
         "source": "the source" + spaced * bool(data.source_separator),
         "target": "the target" + spaced * bool(data.target_separator),
-        "tags": "the tags, split at " + (f'"{data.tag_separator}"' if has_lists else "spaces"),
+        "tags": "the tags, split at "
+        + (f'"{data.tag_separator}"' if data.tag_separator != " " else "spaces"),
         "ignore": "ignored",
     }
     own = dict(enumerate(header[1] if header else []))

@@ -12,6 +12,9 @@ from .rows import most
 
 # Of two that are as frequent, the earlier separates: `V.PTCP; PST` has two tags.
 _TAG_SEPARATORS = ";|,+ ."
+# Often a column's name, but of no fixed role.
+_OTHER_NAMES = {"singular", "plural", "present", "past", "verb", "noun", "name", "spelling", "ipa"}
+_SAMPLE_ROWS = 1000
 
 
 def column(rows: Sequence[Sequence[str]], place: int) -> list[str]:
@@ -25,7 +28,7 @@ def tag_separator(cells: Sequence[str]) -> str:
 
 def symbol_separator(cells: Sequence[str]) -> str:
     """Spaced symbols are many and short. The words of a phrase are few and long."""
-    parts = [cell.split() for cell in cells]
+    parts = [re.findall("[^ ]+", cell) for cell in cells if cell]
     if not most(len(symbols) > 1 for symbols in parts):
         return ""
     length = fmean(len(unicodedata.normalize("NFC", symbol)) for symbols in parts for symbol in symbols)
@@ -34,6 +37,7 @@ def symbol_separator(cells: Sequence[str]) -> str:
 
 def tags_place(rows: Sequence[Sequence[str]], places: Sequence[int]) -> int:
     """Which of three columns has the tags: the last, unless another plainly does."""
+    rows = _spread(rows)
     for place in reversed(places):
         if most(bool(re.search("[;|+=]", cell)) for cell in column(rows, place)):
             return place
@@ -51,29 +55,42 @@ def tags_place(rows: Sequence[Sequence[str]], places: Sequence[int]) -> int:
 
 def header_signs(first: Sequence[str], rows: Sequence[Sequence[str]], columns: Sequence[str]) -> str:
     """Why `first` is a header, or "". One weak sign is not enough: any file has an odd example."""
+    rows = _spread(rows)
     signs: Counter[str] = Counter()
     for place, (name, role) in enumerate(zip(first, columns, strict=False)):
         cells = column(rows, place)
-        if not name or len(cells) < 2:
+        signs["a usual column name"] += bool(role_of(name)) or name.lower() in _OTHER_NAMES
+        # Notes may hold anything.
+        if not name or len(cells) < 2 or (role == "ignore" and not all(map(str.isdigit, cells))):
             continue
-        signs["a usual column name"] += bool(role_of(name))
         for kind in sorted(_kinds(name).difference(*map(_kinds, cells))):
             signs[f"{kind} unlike the rows below"] += 2 if kind.endswith("script") else 1
         if role == "tags":
-            signs["no tag of the rows below"] += 2 * _is_no_tag(name, cells)
-        elif len(name) > 2 and symbol_separator(cells):
-            signs["no spaced symbols"] += 2 * (
-                not symbol_separator([name]) and max(map(len, name.split())) > 2
-            )
+            separator = tag_separator(cells)
+            own, *others = ({*map(str.strip, cell.lower().split(separator))} for cell in (name, *cells))
+            counts = Counter(tag for tags in others for tag in tags)
+            if not own.isdisjoint(counts):
+                return ""
+            tags_recur = fmean(any(counts[tag] > 1 for tag in tags) for tags in others) > 0.9
+            signs["no tag of the rows below"] += 2 * (tags_recur and (len(own) == 1 or separator == " "))
+        elif symbol_separator(cells):
+            longest = max(len(symbol) for cell in cells for symbol in cell.split())
+            signs["no spaced symbols"] += 2 * (max(map(len, name.split())) > longest)
     weight = signs.total()
-    if {"source", "target"} <= set(columns[: len(first)]):
-        source, target = columns.index("source"), columns.index("target")
-        pairs = [cells for cells in rows if len(cells) > max(source, target) and cells[target]]
-        if _alike(first[source], first[target]):
-            weight -= 1
-        elif pairs and fmean(_alike(cells[source], cells[target]) for cells in pairs) > 0.8:
-            weight += 1
+    sides = [place for place, role in enumerate(columns) if role in ("source", "target")]
+    own_pair, *pairs = (
+        [cell for place in sides for cell in column([cells], place)] for cells in (first, *rows)
+    )
+    if len(own_pair) == 2 and _alike(*own_pair):
+        weight -= 1
+    elif len(own_pair) == 2:
+        weight += fmean([_alike(*pair) for pair in pairs if len(pair) == 2] or [0]) > 0.8
     return " and ".join(sign for sign, _ in (+signs).most_common(2)) if weight > 1 else ""
+
+
+def _spread(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """A sample from all over, since files are often sorted."""
+    return rows[:: len(rows) // _SAMPLE_ROWS + 1]
 
 
 def _alike(one: str, other: str) -> bool:
@@ -85,12 +102,3 @@ def _kinds(cell: str) -> set[str]:
     has = {"capitals": cell != cell.lower(), "small letters": cell != cell.upper(), "spaces": " " in cell}
     kinds = {kind for kind, found in has.items() if found} | ({"underscores"} if "_" in cell else set())
     return kinds | {f"{script.title()} script" for script in scripts - {"MODIFIER"}}
-
-
-def _is_no_tag(name: str, cells: Sequence[str]) -> bool:
-    """Whether nearly all rows share a tag with another, and this one shares none."""
-    separator = tag_separator(cells)
-    own, *others = ({tag.strip() for tag in cell.lower().split(separator)} for cell in (name, *cells))
-    counts = Counter(tag for tags in others for tag in tags)
-    shared = fmean(any(counts[tag] > 1 for tag in tags) for tags in others)
-    return shared > 0.9 and own.isdisjoint(counts) and (len(own) == 1 or separator == " ")

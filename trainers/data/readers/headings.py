@@ -22,7 +22,8 @@ _HEADINGS = {
     "target": "target tgt trg output form modern normalized english phonemes normalised inflected inflection "
     "answer pronunciation transcription transliteration",
     "tags": "tags tag features feats msd",
-    "ignore": "id index note notes comment comments gloss meaning count freq frequency prediction confidence",
+    "ignore": "id index note notes comment comments remark remarks gloss meaning count freq frequency "
+    "prediction confidence",
 }
 _ROLE_OF_HEADING = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
 

@@ -35,17 +35,12 @@ def open_sheet(
     return FRAME, "", list(enumerate([cell.replace("\ufeff", "") for cell in row] for row in rows))
 
 
-def checked_columns(path: Path, columns: Sequence[str], needed: Sequence[str], width: int) -> list[str]:
+def checked_columns(columns: Sequence[str], needed: Sequence[str]) -> list[str]:
     roles = [role.strip().lower() for role in columns]
     used = [role for role in roles if role != "ignore"]
     if len(set(used)) < len(used) or not set(needed) <= set(used) <= {"source", "target", "tags"}:
         raise ReplayError(
             f"--columns {','.join(columns)}: the roles are source, target, tags and ignore. It needs "
             f"{' and '.join(needed)}, and only ignore may be repeated."
-        )
-    if len(roles) < width:
-        raise ReplayError(
-            f"{path} has {width} columns, but --columns names {len(roles)}. "
-            f"Try --columns {','.join(roles + ['ignore'] * (width - len(roles)))}"
         )
     return roles

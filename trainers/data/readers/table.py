@@ -151,11 +151,12 @@ def _separator(
     def fits(cells: list[str]) -> bool:
         if not data:
             return len(cells) > 1
-        return len(cells) > 1 and fewest - (not need_target) <= filled(cells) <= len(columns)
+        may_lack = not need_target and "target" in columns
+        return len(cells) > 1 and fewest - may_lack <= filled(cells) <= len(columns)
 
     if fitting := {one: split[one] for one in _OTHER_SEPARATORS if most(map(fits, split[one]))}:
-        return _steadiest(path, fitting, may_have_tags=not data or "tags" in columns)
-    if not need_target and fewest == 2:
+        return _steadiest(path, fitting, tags_follow=not data or "tags" in columns[1:])
+    if not need_target and fewest <= 2:
         for separator in _OTHER_SEPARATORS:
             if (
                 data
@@ -173,13 +174,13 @@ def _separator(
     )
 
 
-def _steadiest(path: Path, splits: dict[str, list[list[str]]], may_have_tags: bool) -> str:
+def _steadiest(path: Path, splits: dict[str, list[list[str]]], tags_follow: bool) -> str:
     """The separator that gives most rows one width. That of the tags may too, but it comes later in a row."""
     scores = {}
     for separator, rows in splits.items():
-        scores[separator] = max(Counter(map(len, rows)).values())
-        if may_have_tags:
-            scores[separator] += sum(splits.keys().isdisjoint("".join(cells[:1])) for cells in rows)
+        steady = max(Counter(map(len, rows)).values()) / len(rows)
+        is_first = most(splits.keys().isdisjoint("".join(cells[:1])) for cells in rows)
+        scores[separator] = (steady > 0.7, tags_follow and is_first, steady)
     best = [separator for separator, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         could_be = " or ".join(SEPARATORS[separator] for separator in best)
