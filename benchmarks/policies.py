@@ -199,10 +199,15 @@ def main() -> None:
         show("most memory", peak, "", "under 2 GB", peak.gigabytes < 2)
 
         print(f"\n{sizes['search'][0]:,} runs of {SEARCH_EPOCHS} epochs, in searches of {CONFIGS} configs")
-        bare, tuned = beside_bare(search, "devset")
+        pruners = ("asha:order=name", "median:order=name")
+        bare, tuned, *pruned = beside_bare(search, "devset", *pruners)
         show("bare DuckDB maximum", bare)
         against_bare("pick devset", tuned, bare, 3)
         show("its memory", tuned, "", "under 2 GB", tuned.gigabytes < 2)
+        for policy, cost in zip(pruners, pruned, strict=True):
+            ratio = cost.seconds / tuned.seconds
+            show(f"pick {policy}", cost, f"{ratio:.1f} x devset", "at most 4 x", ratio <= 4)
+            show("its memory", cost, "", "at most 1 GB", cost.gigabytes <= 1)
         for policy in ("devset:trials=10", "devlang", "asha", "median"):
             show(f"pick {policy}", measure(1, "-m", "replay", "pick", policy, "-w", search))
 

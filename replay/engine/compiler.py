@@ -178,7 +178,7 @@ class Queries:
             steps["curves"] = self.step("lean_curves", direction=direction, in_task=self._in_task())
         else:
             steps["curves"] = self.step("curves", direction=direction)
-        if Trait.COMPARES_CONFIGS in traits:
+        if Trait.COMPARES_CONFIGS in traits and (policy.subsamples or not lean):
             steps["runs_apart"] = steps.pop("curves")
             steps["curves"] = self.step("searched_curves", draws=values["draws"] if policy.subsamples else 1)
         sql = fill(sql, values)

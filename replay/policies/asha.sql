@@ -16,30 +16,40 @@
 -- param extend: integer >= 1, or none = $rule_extend  -- as in devset
 -- needs: budget if extend  -- `extend` needs a budget to extend. Add budget=N
 -- needs: min_resource if bootstrap_count>0  -- bootstrap_count needs min_resource=N, as in Optuna
--- trait: own dev set, compares configs
+-- trait: own dev set, compares configs, lean curves
 
-WITH RECURSIVE seen AS NOT MATERIALIZED ({{parts/within_rule}}),
+WITH RECURSIVE seen AS NOT MATERIALIZED ({{parts/reports}}),
 trials AS MATERIALIZED ({{parts/trials}}),
 -- `auto` is known once a trial has completed. Those up to then meet no rung.
-searches AS (
-    SELECT search, CASE WHEN $min_resource IS NULL THEN min(turn) FILTER (NOT fails) ELSE 0 END AS exempt,
-           coalesce($min_resource, greatest(arg_min(last_epoch, turn) FILTER (NOT fails) // 100, 1)) AS resource
+ladders AS (
+    SELECT *, CASE WHEN $min_resource IS NULL THEN min(turn) FILTER (NOT fails) OVER rivals ELSE 0 END AS exempt,
+           coalesce($min_resource, greatest(arg_min(last_epoch, turn) FILTER (NOT fails) OVER rivals // 100, 1)) AS resource
     FROM trials
-    GROUP BY search
+    WINDOW rivals AS (PARTITION BY search)
 ),
 rungs AS (
-    SELECT run_id, search, turn, rung, resource * pow($reduction_factor, $min_early_stopping_rate + rung) AS due
-    FROM trials JOIN searches USING (search) CROSS JOIN range(63) AS numbers(rung)
-    WHERE turn > exempt AND due <= last_epoch
+    SELECT run_id, search, turn, rung, try_cast(resource * pow($reduction_factor, $min_early_stopping_rate + rung) AS BIGINT) AS due
+    FROM (SELECT *, unnest(range(log($reduction_factor, greatest(last_epoch, 1))::BIGINT + 1)) AS rung FROM ladders WHERE turn > exempt)
+    WHERE due <= last_epoch
 ),
--- A rung is met at the first evaluation from its step on. NULL stands for NaN; infinities count, as in Optuna.
-met AS (
-    SELECT run_id, due, min(epoch) AS epoch, $direction * nullif(arg_min(dev, epoch), 'NaN') AS value
-    FROM (SELECT DISTINCT run_id, due FROM rungs) JOIN seen USING (run_id)
-    WHERE epoch >= due AND dev IS NOT NULL
+-- A rung is met at the first evaluation from its step on.
+dues AS (SELECT DISTINCT run_id, due FROM rungs),
+on_time AS (
+    SELECT run_id, epoch AS due, epoch, dev
+    FROM seen SEMI JOIN (SELECT run_id, due AS epoch FROM dues) USING (run_id, epoch)
+),
+-- Only a rung whose own step was not evaluated needs a search.
+late AS (
+    SELECT run_id, due, min(epoch) AS epoch, arg_min(dev, epoch) AS dev
+    FROM seen JOIN (FROM dues ANTI JOIN on_time USING (run_id, due)) USING (run_id)
+    WHERE epoch > due
     GROUP BY run_id, due
 ),
-arrivals AS MATERIALIZED (FROM rungs JOIN met USING (run_id, due)),
+-- NULL stands for NaN. Infinities count, as in Optuna.
+arrivals AS MATERIALIZED (
+    SELECT run_id, search, turn, rung, epoch, $direction * nullif(dev, 'NaN') AS value
+    FROM rungs LEFT JOIN (FROM on_time UNION ALL FROM late) USING (run_id, due)
+),
 -- One rung at a time: each run meets the earlier ones that got as far.
 verdicts AS (
     SELECT run_id, search, -1::BIGINT AS rung, NULL::BIGINT AS epoch, true AS goes_on FROM trials

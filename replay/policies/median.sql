@@ -15,32 +15,30 @@
 -- param budget: integer >= 1, or none = $rule_epochs  -- as in devset
 -- param extend: integer >= 1, or none = $rule_extend  -- as in devset
 -- needs: budget if extend  -- `extend` needs a budget to extend. Add budget=N
--- trait: own dev set, compares configs
+-- trait: own dev set, compares configs, lean curves
 
-WITH RECURSIVE seen AS NOT MATERIALIZED ({{parts/within_rule}}),
+WITH RECURSIVE seen AS NOT MATERIALIZED ({{parts/reports}}),
 trials AS MATERIALIZED ({{parts/trials}}),
--- NULL stands for NaN. Infinities count, as in Optuna.
-reports AS (
-    SELECT run_id, epoch, nullif(dev, 'NaN') AS value, max($direction * value) OVER so_far AS best,
-           epoch >= $n_warmup_steps
-           AND lag(epoch, 1, -1) OVER so_far < epoch - (epoch - $n_warmup_steps) % $interval_steps AS checked
-    FROM seen
-    WHERE dev IS NOT NULL
-    WINDOW so_far AS (PARTITION BY run_id ORDER BY epoch)
-),
--- As lists, so that a turn does not read the evaluations of runs that have no part in it.
+-- As lists, so that a turn does not read the evaluations of runs that have no part in it. `epochs` is left out where it
+-- only counts from 1. NULL stands for NaN. Infinities count, as in Optuna.
 runs AS MATERIALIZED (
-    SELECT run_id, list({epoch: epoch, value: value, best: best, checked: checked}) AS reported FROM reports GROUP BY run_id
+    SELECT run_id, nullif(list(epoch), range(1, count(*) + 1)) AS epochs, list(value) AS reported,
+           min(if(warm, epoch, NULL)) AS first_check,
+           greatest(max(if(warm, NULL, $direction * value)), $direction * arg_min_null(value, if(warm, epoch, NULL))) AS first_best
+    FROM (SELECT *, nullif(dev, 'NaN') AS value, epoch >= $n_warmup_steps AS warm FROM seen)
+    LEFT JOIN (SELECT DISTINCT run_id, last_epoch FROM trials WHERE $budget IS NOT NULL) USING (run_id)
+    WHERE $budget IS NULL OR epoch <= last_epoch
+    GROUP BY run_id
 ),
 -- One turn at a time, in all searches at once. The medians, `bars`, are worked out anew only after a run completes.
 turns AS (
     SELECT DISTINCT search, 0::BIGINT AS turn, NULL::BIGINT AS run_id, NULL::BIGINT AS pruned_at, []::BIGINT[] AS completed,
-           NULL::STRUCT(epoch BIGINT, bar DOUBLE)[] AS bars
+           NULL::MAP(BIGINT, DOUBLE) AS bars
     FROM trials
     UNION ALL (
         WITH rivals AS (
             SELECT search, epoch, list_sort(list(value) FILTER (value IS NOT NULL)) AS sorted
-            FROM (SELECT search, unnest(reported, recursive := true)
+            FROM (SELECT search, unnest(coalesce(epochs, range(1, len(reported) + 1))) AS epoch, unnest(reported) AS value
                   FROM (SELECT search, unnest(completed) AS run_id FROM turns
                         WHERE bars IS NULL AND len(completed) >= $n_startup_trials) JOIN runs USING (run_id))
             GROUP BY search, epoch
@@ -55,14 +53,30 @@ turns AS (
         current AS (
             SELECT trials.*, completed, coalesce(bars, anew) AS bars
             FROM trials JOIN (SELECT search, turn + 1 AS turn, completed, bars FROM turns) USING (search, turn)
-            LEFT JOIN (SELECT search, list({epoch: epoch, bar: bar}) AS anew FROM medians GROUP BY search) USING (search)
+            LEFT JOIN (SELECT search, map(list(epoch), list(bar)) AS anew FROM medians GROUP BY search) USING (search)
+        ),
+        -- Most runs fall at their first check, and the rest of their curves is never read.
+        opened AS (
+            SELECT search, runs.*, bars, coalesce(first_best IS NULL OR first_best < bars[first_check], false) AS falls
+            FROM current JOIN runs USING (run_id)
+            WHERE len(completed) >= greatest($n_startup_trials, 1) AND first_check IS NOT NULL
+        ),
+        checks AS (
+            SELECT search, epoch, max($direction * value) OVER so_far AS best
+            FROM (SELECT search, unnest(coalesce(epochs, range(1, len(reported) + 1))) AS epoch, unnest(reported) AS value
+                  FROM opened WHERE NOT falls)
+            WINDOW so_far AS (PARTITION BY search ORDER BY epoch ROWS UNBOUNDED PRECEDING)
+            QUALIFY epoch >= $n_warmup_steps
+                AND ($interval_steps = 1 OR lag(epoch, 1, -1) OVER so_far < epoch - (epoch - $n_warmup_steps) % $interval_steps)
         ),
         pruned AS (
-            SELECT search, min(epoch) AS pruned_at
-            FROM (SELECT search, unnest(reported, recursive := true)
-                  FROM current JOIN runs USING (run_id) WHERE len(completed) >= greatest($n_startup_trials, 1))
-            LEFT JOIN (SELECT search, unnest(bars, recursive := true) FROM current) USING (search, epoch)
-            WHERE checked AND (best IS NULL OR best < bar)
+            SELECT search, first_check AS pruned_at FROM opened WHERE falls
+            UNION ALL
+            SELECT search, min(epoch)
+            FROM checks
+            JOIN (SELECT search, unnest(map_keys(bars)) AS epoch, unnest(map_values(bars)) AS bar FROM opened WHERE NOT falls)
+                USING (search, epoch)
+            WHERE best < bar
             GROUP BY search
         )
         SELECT search, turn, run_id, pruned_at, if(completes, list_append(completed, run_id), completed), if(completes, NULL, bars)
@@ -70,6 +84,6 @@ turns AS (
     )
 ),
 stops AS (
-    SELECT trials.*, pruned_at FROM trials JOIN turns USING (run_id, search)
+    SELECT trials.*, pruned_at FROM trials LEFT JOIN turns USING (run_id, search)
 )
 FROM ({{parts/best_until_pruned}})
