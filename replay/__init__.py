@@ -13,7 +13,7 @@ if Path(_warehouse.__file__ or "").resolve().parents[1:2] != Path(__file__).reso
 
 from warehouse.errors import ReplayError
 
-from .api import compare, curves, figure, pick, rank, report, score, sql, table
+from .api import compare, curves, figure, fit, pick, predict, rank, report, score, sql, table
 
 if TYPE_CHECKING:
     from warehouse import Recorder, export, import_logs
@@ -25,8 +25,10 @@ __all__ = [
     "curves",
     "export",
     "figure",
+    "fit",
     "import_logs",
     "pick",
+    "predict",
     "rank",
     "report",
     "score",

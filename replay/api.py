@@ -1,15 +1,15 @@
 """The Python API. Each function loads what it needs when called, so that `import replay` stays quick."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from warehouse.storage.layout import Location
+from warehouse.storage.layout import Location, locate
 
-from .frame_source import warehouse_for
-from .options import CompareOptions, CurveOptions, Names, Options, RunOptions, spelled_out
+from .frame_source import as_table, warehouse_for
+from .options import CompareOptions, CurveOptions, Names, Options, RunOptions, ScoreOptions, spelled_out
 from .request import Request, listed
 
 if TYPE_CHECKING:
@@ -20,8 +20,61 @@ if TYPE_CHECKING:
     from .checkpoints.combining.scoring import ScoringFunction
     from .policies.specs import Spec
 
+    Table = str | os.PathLike[str] | pl.DataFrame  # or a pandas frame
+
 DEFAULT_PAIR = ("devset", "devlang")
 DEFAULT_OUTPUT = "report.html"
+
+
+def fit(
+    labels: "Table",
+    output: str | os.PathLike[str],
+    *,
+    columns: Sequence[str] | None = None,
+    model: str | None = None,
+    seeds: int | None = None,
+    folds: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    name: str | None = None,
+    workers: int | None = None,
+    device: str = "cpu",
+    warehouse: Location = None,
+) -> "pl.DataFrame":
+    """Trains a model on a file or frame of labels, and writes it to the folder `output`.
+
+    Returns one row: `examples`, `policy`, and the estimated `accuracy` with `ci_low` and `ci_high`.
+    `settings` are those of `replay fit --set`, and the other arguments are its options.
+    """
+    from .fitting.fit import FitOptions, fit
+
+    overrides = [f"{key}={value}" for key, value in (settings or {}).items()]
+    asked = FitOptions(columns, model, seeds, folds, overrides, name, workers, device)
+    return fit(as_table(labels), Path(output), locate(warehouse), asked).row
+
+
+@spelled_out
+def predict(
+    model: str | os.PathLike[str],
+    inputs: "Table",
+    *,
+    doubtful_first: bool = False,
+    columns: Sequence[str] | None = None,
+    language: str | None = None,
+    task: str | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    **options: Unpack[ScoreOptions],
+) -> "pl.DataFrame":
+    """The columns of a file or frame, then `prediction`, and for a model that `fit` wrote `confidence`.
+
+    `model` is a folder that `fit` or `replay checkout` wrote, or a policy.
+    The other arguments are the options of `replay predict`.
+    """
+    from .checkpoints.predict import predict
+
+    return predict(
+        os.fspath(model), as_table(inputs), language, task, seed, columns, device, doubtful_first, options
+    ).table
 
 
 @spelled_out

@@ -1,13 +1,17 @@
-"""`data=`: a frame goes through the importer into a warehouse that lasts for one call."""
+"""Frames in place of files. With `data=`, one is imported into a warehouse that lasts for one call."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warehouse.errors import ReplayError
 from warehouse.storage.layout import Location
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _NAME = "data"  # of the task and the language, where the frame names none
 _OPTIONS = (
@@ -79,3 +83,16 @@ def _require_one_metric(data: Any) -> None:
                     f"data= holds {selected} and {metric}. Drop the columns metric and select_on, and name "
                     "the scores like dev_loss and test_accuracy."
                 )
+
+
+def as_table(table: Any) -> "Path | pl.DataFrame":
+    """What `fit` and `predict` read: a file, or a Polars frame."""
+    import polars as pl
+
+    if isinstance(table, str | os.PathLike):
+        return Path(table)
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.lazy().collect()
+    if hasattr(table, "to_csv") and hasattr(table, "columns"):  # Polars would need PyArrow to take it.
+        return pl.read_csv(table.to_csv(index=False).encode(), infer_schema=False)
+    raise ReplayError(f"Give a file's path, or a Polars or pandas frame, not a {type(table).__name__}.")

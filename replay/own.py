@@ -15,9 +15,19 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from analysis import comparison, ranking, report, statistics, tables, verdict, withholding
+    from analysis import (
+        comparison,
+        confidence,
+        fold_estimate,
+        ranking,
+        report,
+        statistics,
+        tables,
+        verdict,
+        withholding,
+    )
     from trainers import spec, workers
-    from trainers.data import demo, download
+    from trainers.data import demo, download, inputs, labels
     from trainers.inference import checkout_layout, error_rates, predictions, recorded_splits, rescore, stored
     from trainers.sweep import coordinator, plan
 

@@ -177,19 +177,19 @@ def load_spec(task_or_path: str, overrides: Sequence[str] = ()) -> TaskSpec:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ReplayError(f"{path} is not a TOML file in UTF-8: {error}") from None
     spec = TaskSpec._validated({"name": path.stem, **fields}, task_or_path)
-    return _overridden(spec, overrides) if overrides else spec
+    return overridden(spec, overrides) if overrides else spec
 
 
 def with_settings(spec: TaskSpec, assignments: Sequence[str]) -> TaskSpec:
     """The spec with the model settings that a grid's `KEY=VALUE` strings give."""
     fields = spec.model_dump()
-    fields["settings"] |= map(_parse_override, assignments)
+    fields["settings"] |= map(parse_override, assignments)
     return TaskSpec._validated(fields, "--grid")
 
 
-def _overridden(spec: TaskSpec, overrides: Sequence[str]) -> TaskSpec:
+def overridden(spec: TaskSpec, overrides: Sequence[str]) -> TaskSpec:
     fields = spec.model_dump()
-    changes = dict(map(_parse_override, overrides))
+    changes = dict(map(parse_override, overrides))
     if "epochs" in changes:
         fields["extend"] = None
     for key, value in changes.items():
@@ -206,7 +206,7 @@ def _overridden(spec: TaskSpec, overrides: Sequence[str]) -> TaskSpec:
     return TaskSpec._validated(fields, "--set")
 
 
-def _parse_override(override: str) -> tuple[str, int | float | str]:
+def parse_override(override: str) -> tuple[str, int | float | str]:
     key, _, text = (part.strip() for part in override.partition("="))
     if not key or not text:
         raise ReplayError(f"--set takes KEY=VALUE, such as epochs=10, not {override!r}.")

@@ -140,6 +140,8 @@ def _settings(choice: Choice, own: dict[str, Any]) -> bytes:
         settings |= {"members": combination.epochs, "weights": combination.weights}
     if combination.runs:
         settings["runs"] = [{"seed": run.seed, "config": run.config} for run in combination.runs]
+    if choice.fitted:
+        settings["fit"] = choice.fitted
     # JSON has no NaN, which a dev score may be.
     settings = {"format": own["format"]} | settings | own
     return _as_json(json.loads(json.dumps(settings), parse_constant=lambda _: None))

@@ -1,46 +1,122 @@
-"""Running a pick, or a checked-out folder, on new input."""
+"""Running a pick, or a model's folder, on new input."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from warehouse.errors import ReplayError
 
 from ..engine.combination import VOTE
-from .combining.votes import vote
-from .resolve import Choice
+from ..options import ScoreOptions
+from ..own import checkout_layout, confidence, inputs, predictions, recorded_splits, spec, stored
+from ..policies.specs import names_policy
+from ..request import Request
+from .combining.votes import vote_with_support
+from .resolve import Choice, choose
 
-if TYPE_CHECKING:
-    from ..own import spec
+log = logging.getLogger(__name__)
 
-Rows = list[tuple[str, str]]  # source and prediction, for each row of the file
-
-
-def predict(choice: Choice, file: Path, device: str) -> tuple["spec.TaskSpec", Rows]:
-    from ..own import predictions, stored
-
-    combination, each = choice.combination, []
-    if combination.method != VOTE:
-        blueprint = stored.Blueprint.of_run(choice.key, choice.history)
-        # Before the model is built, which changes how this process rounds the tiniest numbers.
-        weights = choice.weights()
-        return blueprint.spec, predictions.predict_each(blueprint, [weights], file, device)[0]
-    for key, part in combination.parts(choice.key).items():
-        blueprint = stored.Blueprint.of_run(key, choice.members.run(key).history)
-        members = (choice.member(key, epoch).weights() for epoch in part.epochs)
-        each += predictions.predict_each(blueprint, members, file, device)
-    return blueprint.spec, _elected(each, combination.weights, combination.epochs)
+_OUR_COLUMNS = ("prediction", "confidence")
 
 
-def predict_with_folder(folder: Path, file: Path, device: str) -> tuple["spec.TaskSpec", Rows]:
-    from ..own import predictions
+class Voters(NamedTuple):
+    """A single model is its own one voter."""
 
-    each = []
+    models: Iterator[tuple[stored.Blueprint, Any]]  # one at a time, so that only one is in memory
+    weights: Sequence[float]
+    epochs: Sequence[int]
+    fitted: dict[str, Any] | None = None
+
+
+class Predicted(NamedTuple):
+    spec: spec.TaskSpec
+    table: pl.DataFrame  # the input's own columns, and then ours
+    sources: pl.Series  # spelled as in the `predictions` view
+
+    @property
+    def with_sources(self) -> pl.DataFrame:
+        return self.table.select(self.sources, pl.exclude("source"))
+
+
+def predict(
+    model: str,
+    table: Path | pl.DataFrame,
+    language: str | None,
+    task: str | None,
+    seed: int | None,
+    columns: Sequence[str] | None,
+    device: str,
+    doubtful_first: bool,
+    options: ScoreOptions,
+) -> Predicted:
+    """`model` is a folder or a policy."""
+    if Path(model, checkout_layout.SETTINGS).is_file() or (Path(model).is_dir() and not names_policy(model)):
+        scores = map(options.get, ("metric", "metric_for", "select_on"))
+        if any(option is not None for option in (language, task, seed, *scores)):
+            raise ReplayError(
+                f"{model} is a checked-out folder, which holds one model. Leave out --language, --task, "
+                "--seed, --metric, --metric-for and --select-on."
+            )
+        voters = voters_in(Path(model), device)
+    elif language is None and not names_policy(model):
+        raise ReplayError(f"{model} is not a checked-out folder, nor a policy that `replay policies` lists.")
+    else:
+        choice = choose(Request.parse([model], task=task, **options), model, language, seed)
+        choice.require_model()
+        log.info("%s.", choice)
+        voters = voters_of(choice, device)
+    with recorded_splits.as_in_a_sweep():
+        return run(voters, table, columns, doubtful_first)
+
+
+def voters_in(folder: Path, device: str) -> Voters:
     folders, weights, epochs = zip(*predictions.voters(folder), strict=True)
-    for member in folders:
-        blueprint, model = predictions.load_checkout(member, device)
-        each.append(predictions.predict(blueprint.spec, model, file))
-    return blueprint.spec, _elected(each, weights, epochs)
+    models = (predictions.load_checkout(member, device) for member in folders)
+    return Voters(models, weights, epochs, predictions.read_settings(folder).get("fit"))
 
 
-def _elected(each: Sequence[Rows], weights: Sequence[float], epochs: Iterable[int]) -> Rows:
-    elected = vote([[text for _, text in rows] for rows in each], weights, list(epochs))
-    return [(source, text) for (source, _), text in zip(each[0], elected, strict=True)]
+def voters_of(choice: Choice, device: str) -> Voters:
+    combination = choice.combination
+    if combination.method == VOTE:
+        each = ((one, one.weights()) for one in choice.each_member)
+        return Voters(_loaded(each, device), combination.weights, combination.epochs, choice.fitted)
+    # Before the model is built, which changes how this process rounds the tiniest numbers.
+    return Voters(_loaded(iter([(choice, choice.weights())]), device), [1], [0], choice.fitted)
+
+
+def _loaded(each: Iterator[tuple[Choice, Any]], device: str) -> Iterator[tuple[stored.Blueprint, Any]]:
+    for member, weights in each:
+        blueprint = stored.Blueprint.of_run(member.key, member.history)
+        model = blueprint.build(device).eval()
+        stored.load_weights(model, weights)
+        yield blueprint, model
+
+
+def run(
+    voters: Voters, table: Path | pl.DataFrame, columns: Sequence[str] | None, doubtful_first: bool
+) -> Predicted:
+    first = next(voters.models)
+    task, vocabulary = first[0].spec, first[0].vocabulary
+    names = voters.fitted["columns"] if voters.fitted else {}
+    rows = inputs.read_inputs(task, table, vocabulary.get("headers", ()), names, columns, vocabulary)
+    inputs.report_unseen(rows, vocabulary, str(table) if isinstance(table, Path) else "the frame")
+    guesses = [predictions.guesses(task, model, rows.sources) for _, model in chain([first], voters.models)]
+    winners, support = vote_with_support(guesses, voters.weights, voters.epochs)
+
+    own = [f"input_{name}" if name in _OUR_COLUMNS else name for name in rows.columns]
+    found = pl.DataFrame(rows.cells, schema=dict.fromkeys(own, pl.String), orient="row")
+    found = found.with_columns(prediction=pl.Series(winners))
+    if voters.fitted:
+        support = confidence.Calibration(**voters.fitted["confidence"]).of(support)
+    # The folds cannot show how a model fares with tags that it has never seen.
+    known = set(vocabulary["tags"])
+    support = support * [np.mean([tag in known for tag in tags]) if tags else 1 for _, tags in rows.sources]
+    if voters.fitted:
+        found = found.with_columns(confidence=pl.Series(support).round(3))
+    order = np.argsort(support, kind="stable") if doubtful_first else np.arange(len(support))
+    return Predicted(task, found[order], pl.Series("source", map(task.show_source, rows.sources))[order])

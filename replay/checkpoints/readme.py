@@ -30,11 +30,12 @@ def readme(choice: Choice, files: Collection[str], *, stale_statistics: bool = F
     sections = {
         "What it is": _what(choice),
         "How it was chosen": _chosen(choice),
-        "What it scored": _scored(choice),
+        "What it scored": choice.fitted["in_words"] if choice.fitted else _scored(choice),
         "How to run it": _running(choice, files, stale_statistics),
     }
     text = "".join(f"\n## {title}\n\n" + "\n\n".join(parts) + "\n" for title, parts in sections.items())
-    return f"{_OPENING}# A model for {_code(key.language)} in {_code(key.task)}\n{text}".encode()
+    subject = _code(key.task) if choice.fitted else f"{_code(key.language)} in {_code(key.task)}"
+    return f"{_OPENING}# A model for {subject}\n{text}".encode()
 
 
 def _code(text: str) -> str:
@@ -101,6 +102,11 @@ def _running(choice: Choice, files: Collection[str], stale_statistics: bool) -> 
         yield f"It needs no warehouse. To get the command, {install_advice('train')}. Then:"
         yield "    replay predict THIS_FOLDER FILE"
         yield "`FILE` has rows like those it was trained on, with or without the answers."
+        if choice.fitted:
+            yield (
+                "`confidence` is the chance that a prediction is right. To check the doubtful ones first, "
+                "add `--doubtful-first`."
+            )
         if layout.TRANSLATOR in files:
             yield f"`onmt_translate` takes `{layout.TRANSLATOR}`."
     elif choice.combination.method == VOTE and choice.is_combined:

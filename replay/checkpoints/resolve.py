@@ -44,6 +44,7 @@ class Choice:
     pick: dict[str, Any]  # its row of `replay pick`
     members: Members
     examples: dict[str, int]  # how many each split has, where that is known
+    fitted: dict[str, Any] | None = None  # what `fit` knows beside the pick, as its folder's settings hold it
 
     def __str__(self) -> str:
         epochs, unit, whose = self.combination.epochs, self.pick["unit"], str(self.key)
@@ -78,7 +79,9 @@ class Choice:
 
     def member(self, key: RunKey, epoch: int) -> "Choice":
         pick = self.pick | {"seed": key.seed, "epoch": epoch, "dev": None, "test": None}
-        return replace(self, key=key, combination=Combination(AVERAGE, (epoch,), (1.0,)), pick=pick)
+        return replace(
+            self, key=key, combination=Combination(AVERAGE, (epoch,), (1.0,)), pick=pick, fitted=None
+        )
 
     @property
     def has_weights(self) -> bool:
@@ -121,7 +124,9 @@ class Choice:
         return ReplayError(f"{self}, but {why}")
 
 
-def choose(request: Request, policy: str, language: str | None, seed: int | None) -> Choice:
+def choose(
+    request: Request, policy: str, language: str | None, seed: int | None, *, quiet: bool = False
+) -> Choice:
     """`policy` is the request's, as the user wrote it. A label may be left out where there is only one."""
     root, policies = request.warehouse, request.policies
     if len(policies) > 1:
@@ -143,7 +148,8 @@ def choose(request: Request, policy: str, language: str | None, seed: int | None
         f"{task}/{language}" if seed is None else RunKey(task, language, seed, "main", pick["config"] or "")
     )
     _require_one_model(replayed, picks, whose, is_search=len({key.config for key in runs}) > 1)
-    notices.announce(replace(replayed, picks=picks))
+    if not quiet:
+        notices.announce(replace(replayed, picks=picks))
     keys = {run_id: key for key, (run_id,) in runs.items()}
     method, epochs = pick["combined_by"] or used.file.method or AVERAGE, tuple(pick["members"])
     if pick["member_runs"]:

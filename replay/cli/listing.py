@@ -5,9 +5,10 @@ from typing import Any
 from .repeats import ChecksRepeats
 
 JOBS = {
+    "Get a model from labels": ("fit", "predict"),
     "Bring runs in": ("import", "demo", "data", "sweep"),
     "Ask how to choose a model": ("compare", "report", "table", "rank", "pick", "policies", "sql"),
-    "Use a model": ("checkout", "predict", "rescore"),
+    "Use stored checkpoints": ("checkout", "rescore"),
     "Look after the warehouse": ("status", "check", "export", "prune", "drop"),
 }
 

@@ -13,7 +13,7 @@ from warehouse.errors import ReplayError
 from warehouse.interrupts import EXIT_CODE, interruptible
 from warehouse.wording import install_advice
 
-from . import maintenance, models, rank, replaying, report, table, training, transfer
+from . import fitting, maintenance, models, rank, replaying, report, table, training, transfer
 from .listing import ListedByJob
 
 _EXTRA_OF_MODULE = {
@@ -31,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (training, transfer, replaying, rank, table, report, models, maintenance):
+for module in (fitting, training, transfer, replaying, rank, table, report, models, maintenance):
     app.add_typer(module.commands)
 
 

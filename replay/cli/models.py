@@ -12,7 +12,7 @@ from warehouse.storage.layout import locate
 
 from ..options import ScoreOptions
 from ..request import Request
-from .options import Warehouse, with_flags
+from .options import Columns, Warehouse, with_flags
 from .output import print_table, print_text
 from .training import Device, Workers
 
@@ -69,7 +69,8 @@ def checkout(
 @with_flags()
 def predict(
     policy: Annotated[
-        str, typer.Argument(metavar="POLICY|DIR", help="A policy, or a folder that `replay checkout` wrote.")
+        str,
+        typer.Argument(metavar="POLICY|DIR", help="A policy, or a folder that `fit` or `checkout` wrote."),
     ],
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Rows like the task's, with or without answers.")
@@ -77,6 +78,10 @@ def predict(
     language: Language = None,
     task: Task = None,
     seed: Seed = None,
+    doubtful_first: Annotated[
+        bool, typer.Option("--doubtful-first", help="Put the rows that are least likely right first.")
+    ] = False,
+    columns: Columns = None,
     device: Device = "cpu",
     table_format: Annotated[
         PredictionFormat,
@@ -84,46 +89,27 @@ def predict(
     ] = PredictionFormat.table,
     **options: Unpack[ScoreOptions],
 ) -> None:
-    """Run the model that a policy picks, or a checked-out one, on new input.
+    """Run a model's folder, or the model that a policy picks, on new input.
 
     \b
     Examples:
+      replay predict model todo.csv --doubtful-first --format csv > done.csv
       replay predict devset --language icelandic words.txt
-      replay predict icelandic-model words.txt --format csv
       replay predict devset --language finnish finnish-covered-test --format tsv > finnish-out
     """
     if not file.is_file():
         raise ReplayError(f"{file} is not a file. The policy or folder comes first, and then the input file.")
-    from ..checkpoints.predict import predict, predict_with_folder
-    from ..checkpoints.resolve import choose
-    from ..own import checkout_layout
-    from ..policies.specs import names_policy
+    from ..checkpoints.predict import predict
+    from ..own import predictions
 
-    if Path(policy, checkout_layout.SETTINGS).is_file() or (
-        Path(policy).is_dir() and not names_policy(policy)
-    ):
-        scores = map(options.get, ("metric", "metric_for", "select_on"))
-        if any(option is not None for option in (language, task, seed, *scores)):
-            raise ReplayError(
-                f"{policy} is a checked-out folder, which holds one model. Leave out --language, --task, "
-                "--seed, --metric, --metric-for and --select-on."
-            )
-        spec, rows = predict_with_folder(Path(policy), file, device)
-    elif language is None and not names_policy(policy):
-        raise ReplayError(f"{policy} is not a checked-out folder, nor a policy that `replay policies` lists.")
-    else:
-        choice = choose(Request.parse([policy], task=task, **options), policy, language, seed)
-        choice.require_model()
-        log.info("%s.", choice)
-        spec, rows = predict(choice, file, device)
+    roles = None if columns is None else columns.split(",")
+    found = predict(policy, file, language, task, seed, roles, device, doubtful_first, options)
     if table_format is PredictionFormat.tsv:
-        from ..own import predictions
-
-        return print_text(predictions.as_tsv(spec, rows))
-
-    import polars as pl
-
-    print_table(pl.DataFrame(rows, schema=["source", "prediction"], orient="row"), table_format)
+        print_text(predictions.as_tsv(found.spec, zip(found.sources, found.table["prediction"], strict=True)))
+    else:
+        print_table(
+            found.with_sources if table_format is PredictionFormat.json else found.table, table_format
+        )
 
 
 @commands.command()

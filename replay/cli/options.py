@@ -30,6 +30,10 @@ Warehouse = Annotated[
 Format = Annotated[
     TableFormat, typer.Option("--format", case_sensitive=False, help="How to print the table.")
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="ROLE,ROLE", help="What each column holds: source, target, tags or ignore."),
+]
 Wide = Annotated[bool, typer.Option("--wide", help="Print more columns than fit a terminal.")]
 Task = Annotated[
     list[str] | None,

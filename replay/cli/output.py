@@ -42,7 +42,7 @@ def print_answers(answers: Sequence["verdict.Answer"], wide: bool = False) -> No
             tables.render(display.comparison(answer.summary), "table") if wide else _fitted(answer.columns)
         )
         texts = (f"{answer.task}: {answer.subject}", answer.headline, *answer.paragraphs)
-        title, *words = (_wrapped(tables.visible(text)) for text in texts)
+        title, *words = (wrapped(tables.visible(text)) for text in texts)
         screens.append(f"{title}{table}\n{''.join(words)}")
     print_text("\n".join(screens))
 
@@ -60,7 +60,7 @@ def _fitted(columns: list[list[str]]) -> str:
     return _fitted(without_p if without_p != columns else columns[:-1])
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     """A p stays on the line of its value."""
     joined = re.sub(r"\bp ([<=]) ", "p\0\\1\0", text)
     lines = textwrap.fill(joined, WIDTH, break_long_words=False, break_on_hyphens=False)

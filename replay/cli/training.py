@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from importlib.util import find_spec
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,11 +13,12 @@ from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
 from warehouse.storage.layout import locate
 
+from ..sweeping import open_sweep
 from . import options
 from .output import print_answers, print_table
 
 if TYPE_CHECKING:
-    from ..own import coordinator, plan
+    from ..own import coordinator
 
 commands = typer.Typer()
 
@@ -54,7 +56,7 @@ def demo(
     task_spec = spec.load_spec(str(spec_path))
     print("Place names: GeoNames (geonames.org), CC BY 4.0.", file=sys.stderr)
     request = plan.Request(root, task_spec, folder, [str(spec_path), "--data", str(folder)], device=device)
-    _sweep(request, workers, cluster=None).run()
+    open_sweep(request, workers, cluster=None).run()
     policies = ("devset", "devlang", "average:5")
     # Opening scores the averages, on no more workers than trained them.
     asked = Request.parse(policies, warehouse=root, task=task_spec.name)
@@ -167,10 +169,16 @@ def sweep(
         device=device,
     )
     if dry_run:
-        _print_estimates(_sweep(request, workers, cluster), table_format)
+        _print_estimates(open_sweep(request, workers, cluster), table_format)
         return
+    with resumable():
+        open_sweep(request, workers, cluster).run()
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
     try:
-        _sweep(request, workers, cluster).run()
+        yield
     except KeyboardInterrupt:
         print("Stopped. Every finished epoch is kept, and the same command carries on.", file=sys.stderr)
         raise
@@ -205,24 +213,6 @@ def _names(text: str | None, option: str) -> list[str] | None:
     if names := [name.strip() for name in text.split(",") if name.strip()]:
         return names
     raise ReplayError(f"{option} names no language. Give names with commas between, or leave it out.")
-
-
-def _sweep(request: "plan.Request", processes: int | None, cluster: str | None) -> "coordinator.Sweep":
-    from ..engine.run_lengths import devlang_epochs, rule_has_fired
-    from ..own import coordinator, workers
-
-    # Only workers import torch, and they start after every file has been read.
-    if find_spec("torch") is None:
-        raise ModuleNotFoundError(name="torch")
-    return coordinator.Sweep(
-        request,
-        coordinator.Policies(devlang_epochs, rule_has_fired),
-        lambda runs: (
-            workers.cluster_workers(cluster)
-            if cluster
-            else workers.local_workers(min(runs, processes or workers.available_cores()))
-        ),
-    )
 
 
 def _print_estimates(sweep: "coordinator.Sweep", table_format: options.TableFormat) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from safetensors import SafetensorError
 from warehouse.errors import DamagedFile, ReplayError
 from warehouse.storage.checkpoints import Weights
 
-from ..data.datasets import read_sources
 from ..examples import Source
 from ..models.base import Model
 from ..models.opennmt.model import OpenNmt
@@ -34,7 +33,7 @@ def translator_file(blueprint: Blueprint, weights: Weights) -> bytes:
 
 def voters(folder: Path) -> list[tuple[Path, float, int]]:
     """Each member's folder, weight and epoch. A single model is its own one voter."""
-    settings = _settings(folder)
+    settings = read_settings(folder)
     if settings["format"] != VOTE_FORMAT:
         return [(folder, 1, 0)]
     try:
@@ -49,7 +48,7 @@ def voters(folder: Path) -> list[tuple[Path, float, int]]:
 
 
 def load_checkout(folder: Path, device: str = "cpu") -> tuple[Blueprint, Model[Any, Any]]:
-    settings = _settings(folder)
+    settings = read_settings(folder)
     if "spec" not in settings:
         raise ReplayError(
             f"{folder} holds weights from your own training loop. Load them with your own code."
@@ -67,21 +66,12 @@ def load_checkout(folder: Path, device: str = "cpu") -> tuple[Blueprint, Model[A
     return blueprint, model.eval()
 
 
-def predict(spec: TaskSpec, model: Model[Any, Any], path: Path) -> list[tuple[str, str]]:
-    """Source and prediction for each row of a file, spelled as in the `predictions` view."""
-    return _predict(spec, model, read_sources(spec, path, model.vocabulary.get("headers", ())))
-
-
-def predict_each(
-    blueprint: Blueprint, weight_sets: Iterable[Weights], path: Path, device: str = "cpu"
-) -> list[list[tuple[str, str]]]:
-    """`predict` with each set of weights in turn."""
-    sources = read_sources(blueprint.spec, path, blueprint.vocabulary.get("headers", ()))
-    model, each = blueprint.build(device).eval(), []
-    for weights in weight_sets:
-        load_weights(model, weights)
-        each.append(_predict(blueprint.spec, model, sources))
-    return each
+def guesses(spec: TaskSpec, model: Model[Any, Any], sources: Sequence[Source]) -> list[tuple[str, float]]:
+    """Each source's prediction, spelled as in the `predictions` view, and its probability."""
+    distinct = list(dict.fromkeys(sources))
+    with torch.no_grad():
+        outputs = dict(zip(distinct, model.decode_with_chances(model.prepare(distinct)), strict=True))
+    return [(spec.show_target(output), chance) for output, chance in map(outputs.__getitem__, sources)]
 
 
 def as_tsv(spec: TaskSpec, rows: Iterable[tuple[str, str]]) -> str:
@@ -96,14 +86,7 @@ def as_tsv(spec: TaskSpec, rows: Iterable[tuple[str, str]]) -> str:
     return "".join(lines)
 
 
-def _predict(spec: TaskSpec, model: Model[Any, Any], sources: list[Source]) -> list[tuple[str, str]]:
-    distinct = list(dict.fromkeys(sources))
-    with torch.no_grad():
-        outputs = dict(zip(distinct, model.decode(model.prepare(distinct)), strict=True))
-    return [(spec.show_source(source), spec.show_target(outputs[source])) for source in sources]
-
-
-def _settings(folder: Path) -> dict[str, Any]:
+def read_settings(folder: Path) -> dict[str, Any]:
     settings = _read_json(folder / SETTINGS)
     if not isinstance(settings.get("format"), int):
         raise ReplayError(f"{folder / SETTINGS} was not written by `replay checkout`.")

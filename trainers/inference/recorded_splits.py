@@ -12,6 +12,7 @@ from warehouse.storage.journals.run_log import ExampleRow, RunHistory
 
 from ..examples import Example, Source, Symbols
 from ..runtime import use_device
+from ..spec import DataFormat
 from .scoring import Scorer
 from .stored import Blueprint, load_weights
 
@@ -19,28 +20,32 @@ from .stored import Blueprint, load_weights
 class RecordedSplits:
     def __init__(self, key: RunKey, history: RunHistory) -> None:
         self._blueprint, self._examples = Blueprint.of_run(key, history), history.examples
-        with _as_in_a_sweep():
+        with as_in_a_sweep():
             self._model = self._blueprint.build()
         self._scorers: dict[str, Scorer] = {}
 
     def score(self, weights: Weights, split: str) -> tuple[dict[str, float], list[bool]]:
         """The split's metrics, and whether each example is right."""
         rows = self._examples[split]
-        with _as_in_a_sweep():
+        with as_in_a_sweep():
             if split not in self._scorers:
-                examples = [example for row in rows for example in [self._example(row)] * row.copies]
+                examples = [
+                    example
+                    for row in rows
+                    for example in [example_of(self._blueprint.spec.data, row)] * row.copies
+                ]
                 self._scorers[split] = Scorer(self._model, self._blueprint.spec, {split: examples})
             load_weights(self._model, weights)
             scores, predictions = self._scorers[split].evaluate()
         judged = zip(rows, predictions[split], strict=True)
         return scores[split], [right for row, text in judged for right in [text in row.answers] * row.copies]
 
-    def _example(self, row: ExampleRow) -> Example:
-        """The reverse of `show_source` and `show_target`."""
-        data = self._blueprint.spec.data
-        text, tags = row.source.rsplit("\t", 1) if "tags" in data.columns else (row.source, "")
-        source = Source(_symbols(text, data.source_separator), _symbols(tags, data.tag_separator))
-        return Example(source, tuple(_symbols(answer, data.target_separator) for answer in row.answers))
+
+def example_of(data: DataFormat, row: ExampleRow) -> Example:
+    """The reverse of `show_source` and `show_target`."""
+    text, tags = row.source.rsplit("\t", 1) if "tags" in data.columns else (row.source, "")
+    source = Source(_symbols(text, data.source_separator), _symbols(tags, data.tag_separator))
+    return Example(source, tuple(_symbols(answer, data.target_separator) for answer in row.answers))
 
 
 def _symbols(text: str, separator: str) -> Symbols:
@@ -48,7 +53,7 @@ def _symbols(text: str, separator: str) -> Symbols:
 
 
 @contextmanager
-def _as_in_a_sweep() -> Iterator[None]:
+def as_in_a_sweep() -> Iterator[None]:
     """Only for a moment: the process may be a user's, with threads and random numbers of its own."""
     threads, flushed = torch.get_num_threads(), sys.float_info.min / 2 == 0
     try:

@@ -82,13 +82,11 @@ class Sweep:
         plan = self._plan
         if plan.request.spec.extend is None:
             # DevLang's epoch cannot pass a plain budget, so main runs need not wait for it.
-            self._train(
-                workers, "Both phases" if plan.selection else "Main phase", plan.selection + plan.main
-            )
+            self._train(workers, "All phases" if plan.runs != plan.main else "Main phase", plan.runs)
         else:
             self._train(workers, "Selection phase", plan.selection)
             self._train(workers, "Main phase", plan.main)
-        self._train(workers, "Folds", plan.folds)
+            self._train(workers, "Folds", plan.folds)
         # DevLang's epoch is known only now if it comes from the main runs.
         self._train(workers, "On to DevLang's epoch", plan.main)
 

@@ -54,6 +54,8 @@ class Request:
     device: str = "cpu"
     # None adds no folds, but finishes those that are stored.
     folds: int | None = None
+    # The seeds that get them. None stands for all.
+    folded_seeds: Collection[int] | None = None
 
 
 class Stored(NamedTuple):
@@ -168,7 +170,7 @@ def _fold_runs(request: Request, stored: Stored, main: list[RunKey]) -> list[Run
     return [
         key._replace(phase=f"fold{number + 1}")
         for key in main
-        if request.folds or key in folded
+        if key in folded or (request.folds and key.seed in (request.folded_seeds or request.seeds))
         for number in range(request.folds or stored.folds[key.language])
     ]
 

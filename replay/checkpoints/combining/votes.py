@@ -122,6 +122,18 @@ def vote(
     return _elect(texts, weights, range(len(weights)) if epochs is None else epochs)
 
 
+def vote_with_support(
+    guesses: Sequence[Sequence[tuple[str, float]]], weights: Sequence[float], epochs: Sequence[int]
+) -> tuple[list[str], np.ndarray]:
+    """The winners, and the members' mean probability of each. A member that said otherwise counts as 0."""
+    winners = vote([[text for text, _ in member] for member in guesses], weights, epochs)
+    agreeing = [
+        [chance * (text == winner) for (text, chance), winner in zip(member, winners, strict=True)]
+        for member in guesses
+    ]
+    return winners, np.average(np.nan_to_num(agreeing), axis=0, weights=weights)
+
+
 def _elect(texts: pl.Series, weights: Sequence[float], epochs: Sequence[int]) -> list[str]:
     """texts: all examples of the first member, then of the second, and so on."""
     examples = len(texts) // len(weights)

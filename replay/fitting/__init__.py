@@ -1,0 +1,1 @@
+"""`replay fit`: a sweep, a pick and a checkout, with an estimate from the folds."""

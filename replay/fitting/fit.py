@@ -1,0 +1,133 @@
+"""From a table of labels to a model's folder."""
+
+import hashlib
+import json
+import logging
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from warehouse.errors import ReplayError
+from warehouse.keys import RunKey
+from warehouse.storage.files import write_durably
+from warehouse.wording import counted
+
+from ..checkpoints.checkout import checkout
+from ..checkpoints.resolve import choose
+from ..own import checkout_layout, fold_estimate, labels, plan, spec
+from ..request import Request
+from ..sweeping import open_sweep
+from .held_out import held_out
+from .recipe import LANGUAGE, Recipe, choose_recipe
+from .wording import in_words
+
+log = logging.getLogger(__name__)
+
+FEWEST_SOURCES, MOST_ROWS = 20, 20_000
+_SPEC = "task.toml"
+
+
+class FitOptions(NamedTuple):
+    columns: Sequence[str] | None
+    model: str | None
+    seeds: int | None
+    folds: int | None
+    overrides: Sequence[str]
+    name: str | None
+    workers: int | None
+    device: str
+
+
+class Fitted(NamedTuple):
+    row: pl.DataFrame
+    in_words: list[str]
+    task: str
+
+
+def fit(table: Path | pl.DataFrame, output: Path, root: Path, options: FitOptions) -> Fitted:
+    given = labels.read_labels(table, options.columns)
+    log.info(given.said)
+    _require_a_size_we_serve(given)
+    recipe = choose_recipe(given, options.model, options.seeds, options.folds, options.overrides)
+    name = options.name or (table.stem if isinstance(table, Path) else "frame")
+    task, folder, files = _task_for(root, name.strip() or "labels", given, recipe)
+    _require_free(output, task)
+    log.info(recipe.said)
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, content in files.items():
+        write_durably(folder / file, content)
+
+    request = plan.Request(
+        root,
+        spec.load_spec(str(folder / _SPEC)).model_copy(update={"name": task}),
+        folder,
+        [str((folder / _SPEC).absolute()), "--data", str(folder.absolute()), "--name", task],
+        seeds=range(1, recipe.seeds + 1),
+        folds=recipe.folds,
+        folded_seeds=[1],
+        device=options.device,
+    )
+    open_sweep(request, options.workers, cluster=None).run()
+
+    rows = held_out(root, RunKey(task, LANGUAGE, 1, "main"), recipe.folds, recipe.epochs, options.device)
+    found = fold_estimate.estimate(rows, recipe.folds, recipe.seeds)
+    numbers = {"examples": len(given.examples), "policy": recipe.policy, **_numbers(found)}
+    said = in_words(found, len(given.examples), recipe.folds)
+    fitted = {**numbers, "in_words": said, "confidence": found.calibration._asdict(), "columns": given.names}
+    asked = Request.parse([recipe.policy], warehouse=root, task=task)
+    # Its notices would be of the dev and test scores, which nobody expects here.
+    choice = choose(asked, recipe.policy, LANGUAGE, None, quiet=True)
+    checkout(replace(choice, fitted=fitted), output)
+    return Fitted(pl.DataFrame([numbers]), said, task)
+
+
+def _numbers(found: fold_estimate.Estimate) -> dict[str, float]:
+    kinds = {"": found.overall} | ({"unseen_": found.unseen} if found.unseen else {})
+    names = ("accuracy", "ci_low", "ci_high")
+    return {kind + name: round(getattr(one, name), 4) for kind, one in kinds.items() for name in names}
+
+
+def _require_a_size_we_serve(given: labels.Labels) -> None:
+    if (sources := len({example.source for example in given.examples})) < FEWEST_SOURCES:
+        raise ReplayError(
+            f"There are labels for {counted(sources, 'word')}. It takes {FEWEST_SOURCES} to say anything of "
+            "a model's accuracy, and 100 to say much. Label some more."
+        )
+    if len(given.examples) > MOST_ROWS:
+        raise ReplayError(
+            f"There are {len(given.examples):,} rows, and fit takes at most {MOST_ROWS:,}. Give it a sample. "
+            "Or spare some for a dev set, and use `replay sweep`."
+        )
+
+
+def _task_for(
+    root: Path, name: str, given: labels.Labels, recipe: Recipe
+) -> tuple[str, Path, dict[str, bytes]]:
+    """The task that these very labels and settings began, or else a new one. With its folder and files."""
+    with tempfile.TemporaryDirectory() as scratch:
+        labels.write_labels(given, Path(scratch, LANGUAGE))
+        files = {f"{LANGUAGE}.tsv": Path(scratch, LANGUAGE).read_bytes(), _SPEC: recipe.as_toml().encode()}
+    folder = root / "fit-data" / hashlib.sha256(b"".join(files.values())).hexdigest()[:16]
+    for number in count(1):
+        task = name if number == 1 else f"{name}-{number}"
+        stored = plan.read_stored(root, task).task
+        if stored is None or any(Path(word).name == folder.name for word in stored.command or ()):
+            break
+    return task, folder, files
+
+
+def _require_free(output: Path, task: str) -> None:
+    """Before training, not after."""
+    if output.exists() and not output.is_dir():
+        raise ReplayError(f"{output} is a file. Name a folder with -o.")
+    if (settings := output / checkout_layout.SETTINGS).exists():
+        with suppress(ValueError, AttributeError):
+            if json.loads(settings.read_bytes()).get("task") == task:
+                return
+        raise ReplayError(f"{output} holds another model. Name another folder with -o, or delete that one.")
