@@ -8,7 +8,7 @@ from trainers.spec import load_spec
 
 from . import CHOICE, CURVES, EPOCHS, SEED, TASK
 from .candidates import COMBINED
-from .sweeping import command, parser, require_scores
+from ..sweeping import command, parser, require_scores
 
 
 def policies() -> list[str]:

@@ -1,4 +1,4 @@
-"""What the study's three sweeps share."""
+"""What the studies' sweeps share."""
 
 import argparse
 import subprocess
