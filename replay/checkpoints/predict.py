@@ -40,7 +40,8 @@ class Predicted(NamedTuple):
 
     @property
     def with_sources(self) -> pl.DataFrame:
-        return self.table.select(self.sources, pl.exclude("source"))
+        ours = [name for name in _OUR_COLUMNS if name in self.table.columns]
+        return self.table.select(self.sources, *ours, pl.exclude("source", *ours))
 
 
 def predict(

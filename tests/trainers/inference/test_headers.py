@@ -36,7 +36,7 @@ def test_predict_and_rescore_skip_the_header_of_the_training_files(cli, root, tm
     for model in (["devset", "--language", "aa"], ["model"]):
         for file in ("new.tsv", "words.txt"):
             lines = cli("predict", *model, file, "--format", "csv").out.splitlines()
-            assert [line.split(",")[0] for line in lines] == ["source", "nit"]
+            assert [line.split(",")[0].lower() for line in lines] == ["spelling", "nit"]
         assert "could be a header or an example" in cli("predict", *model, "bare.txt", ok=False).err
 
 

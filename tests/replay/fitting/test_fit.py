@@ -1,0 +1,153 @@
+"""From a spreadsheet of labels to predictions, as a user would go."""
+
+import json
+import random
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import replay
+
+from ...trainers import toy
+
+SMALL = {"epochs": 8, "embedding_size": 12, "hidden_size": 16, "batch_size": 8, "learning_rate": 0.03}
+QUICK = {"seeds": 2, "folds": 2, "settings": SMALL | {"dropout": 0.1}}
+FLAGS = ["--seeds", 2, "--folds", 2, *(f"--set={key}={value}" for key, value in QUICK["settings"].items())]
+HEADER = ["Lemma", "Inflected form", "Features"]
+
+
+def verbs(count, seed=0):
+    chance = random.Random(seed)
+    lemmas = sorted({"".join(chance.choices("abdik", k=chance.randint(2, 4))) for _ in range(3 * count)})
+    rows = [[x, x + "s", "N;PL"] if chance.random() < 0.5 else [x, x, "N;SG"] for x in lemmas]
+    return pl.DataFrame(chance.sample(rows, count), schema=HEADER, orient="row")
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.setattr("replay.own.workers.local_workers", toy.in_this_process)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    """The folder with `verbs.csv`, its `warehouse` and its `model`, and the row that `fit` gave."""
+    folder = tmp_path_factory.mktemp("fitted")
+    verbs(80).write_csv(folder / "verbs.csv", separator=";")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("replay.own.workers.local_workers", toy.in_this_process)
+        row = replay.fit(folder / "verbs.csv", folder / "model", warehouse=folder / "warehouse", **QUICK)
+    return folder, row.row(0, named=True)
+
+
+def test_the_estimate_is_from_held_out_rows_and_holds_for_new_ones(fitted):
+    folder, row = fitted
+    assert list(row) == ["examples", "policy", "accuracy", "ci_low", "ci_high"]
+    assert (row["examples"], row["policy"]) == (80, "vote:4,seeds=vote")
+    runs = replay.sql("SELECT seed, phase FROM runs ORDER BY ALL", folder / "warehouse").rows()
+    assert runs == [(1, "fold1"), (1, "fold2"), (1, "main"), (2, "main")]
+    new = verbs(150, seed=1).join(verbs(80), on="Lemma", how="anti")
+    predicted = replay.predict(folder / "model", new)
+    assert predicted.columns == [*HEADER, "prediction", "confidence"]
+    right = predicted["prediction"] == predicted["Inflected form"]
+    assert 0.2 < row["ci_low"] < right.mean() <= row["ci_high"]
+    assert predicted["confidence"].filter(right).mean() > predicted["confidence"].filter(~right).mean()
+    settings = json.loads((folder / "model/settings.json").read_text())
+    assert (settings["dev"], settings["test"], settings["fit"]["accuracy"]) == (None, None, row["accuracy"])
+    assert f"about {row['accuracy']:.0%} of new words" in (folder / "model/README.md").read_text()
+
+
+def test_labels_that_cannot_be_learnt_get_no_credit_however_often_they_are_listed(root):
+    chance = random.Random(0)
+    noise = verbs(30).with_columns(
+        pl.Series(HEADER[1], ["".join(chance.sample("abdik", 3)) for _ in range(30)])
+    )
+    row = replay.fit(pl.concat([noise] * 3), "model", warehouse=root, **QUICK).row(0, named=True)
+    memorized = replay.predict("model", noise)
+    assert row["accuracy"] < 0.15 < 0.5 < (memorized["prediction"] == memorized[HEADER[1]]).mean()
+
+
+def test_the_folder_needs_no_warehouse_and_puts_the_doubtful_first(fitted, cli):
+    shutil.copytree(fitted[0] / "model", "model")
+    Path("todo.csv").write_text("No.,Features,Lemma\n1,N;PL,kab\n2,n;pl,kab\n3,N;SG,dib\n4,N;SG,dxb\n")
+    result = cli("predict", "model", "todo.csv", "--doubtful-first", "--format", "csv")
+    rows = pl.read_csv(result.out.encode())
+    assert rows.columns == ["No.", "Features", "Lemma", "prediction", "confidence"]
+    assert rows["confidence"].is_sorted() and rows.row(0)[::4] == (2, 0.0)
+    assert "did you mean 'PL'?), in 1 row: line 3" in result.err and "'x', in 1 row: line 5" in result.err
+    first = cli("predict", "model", "todo.csv", "--format", "json").json()[0]
+    assert (first["source"], first["No."], first["prediction"]) == ("kab\tN;PL", "1", "kabs")
+    again = replay.predict("model", pd.read_csv("todo.csv").assign(prediction="old"))
+    assert again.columns[3:] == ["input_prediction", "prediction", "confidence"]
+    assert again["confidence"].sort().to_list() == rows["confidence"].to_list()
+    assert not Path("warehouse").exists()
+
+
+def test_a_stopped_fit_goes_on_to_the_same_model_whatever_the_file_is_called(fitted, cli, monkeypatch):
+    verbs(80).write_csv("other.txt", separator="\t", include_header=False)
+    trainer = import_module("replay.own.trainers.training.trainer").Trainer
+    train, trained = trainer.train, []
+
+    def failing_once(self, epoch):
+        trained.append(epoch)
+        if len(trained) == 13:
+            raise ValueError("stopped")
+        return train(self, epoch)
+
+    monkeypatch.setattr(trainer, "train", failing_once)
+    assert "run the same command again" in cli("fit", "other.txt", *FLAGS, ok=False).err
+    assert not Path("model").exists()
+    result = cli("fit", "other.txt", *FLAGS, "--format", "json")
+    assert result.json() == [fitted[1]] and len(trained) == 4 * 8 + 1
+    assert "Warning" not in result.err and "no header" in result.err
+    assert "95% interval" in cli("fit", "other.txt", *FLAGS).out and len(trained) == 4 * 8 + 1
+
+
+def test_more_labels_make_a_new_task_and_never_replace_a_model(fitted, cli, root):
+    shutil.copytree(fitted[0], ".", dirs_exist_ok=True)
+    verbs(90).write_csv("verbs.csv")
+    assert "holds another model" in cli("fit", "verbs.csv", *FLAGS, ok=False).err
+    assert "is a file" in cli("fit", "verbs.csv", "-o", "verbs.csv", ok=False).err
+    cli("fit", "verbs.csv", "-o", "second", "--seeds", 1, *FLAGS[2:])
+    assert replay.sql("SELECT DISTINCT task FROM runs ORDER BY 1", root)["task"].to_list() == [
+        "verbs",
+        "verbs-2",
+    ]
+    assert "confidence" in replay.predict("second", "verbs.csv").columns
+    cli("check")
+
+
+def test_the_report_shows_the_folds_curves(fitted, cli):
+    shutil.copytree(fitted[0], ".", dirs_exist_ok=True)
+    cli("report")
+    assert "heldout" in Path("report.html").read_text()
+
+
+def test_running_text_also_gets_the_accuracy_on_unseen_words(root):
+    words = verbs(60).select(source="Lemma", target=pl.col("Lemma").str.replace("k", "c"))
+    text = pl.concat([words, *[words.head(4)] * 15])
+    row = replay.fit(text, "model", warehouse=root, **QUICK).row(0, named=True)
+    assert row["examples"] == 120 and row["unseen_ci_low"] < row["unseen_accuracy"] < row["accuracy"]
+    assert "About 53% of such a text's words are among your labels" in Path("model/README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "message"),
+    [
+        (19, [], "It takes 20"),
+        (20_001, [], "at most 20,000"),
+        (30, ["--model", "bert"], "the models are"),
+        (30, ["--set", "train_limit=5"], "every row"),
+        (30, ["--set", "checkpoints=none"], "checkpoints"),
+        (30, ["--set", "epoch=5"], "Did you mean epochs"),
+        (30, ["--folds", 31], "too few training examples"),
+    ],
+)
+def test_what_cannot_be_served_is_refused_before_training(cli, root, rows, flags, message):
+    Path("words.tsv").write_text("".join(f"w{number}\tv{number}\n" for number in range(rows)))
+    assert message in cli("fit", "words.tsv", *flags, ok=False).err
+    assert not Path("model").exists() and not (root / "runs").exists()
