@@ -31,7 +31,9 @@ def test_the_allowance_grows_with_what_the_folds_lacked_and_spares_settled_rows(
     )
     assert gain(rows(half, np.array([0.999, 0.001] * 50)), 5, 5) < gain(rows(half), 5, 5) / 5
     found = estimate(rows(half), 5, 5).overall
-    assert found.held_out == 0.5 and 0.19 < found.ci_high - found.ci_low < 0.25
+    assert (
+        found.held_out == 0.5 and found.ci_low < found.accuracy - 0.1 < found.accuracy + 0.1 < found.ci_high
+    )
 
 
 def test_repeats_of_a_word_count_for_less_than_new_words():

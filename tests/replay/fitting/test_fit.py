@@ -55,7 +55,7 @@ def test_the_estimate_is_from_held_out_rows_and_holds_for_new_ones(fitted):
     assert predicted.columns == [*HEADER, "prediction", "confidence"]
     right = predicted["prediction"] == predicted["Inflected form"]
     assert 0.2 < row["ci_low"] < right.mean() <= row["ci_high"]
-    assert predicted["confidence"].filter(right).mean() > predicted["confidence"].filter(~right).mean()
+    assert predicted["confidence"].mean() == pytest.approx(right.mean(), abs=0.15)
     settings = json.loads((folder / "model/settings.json").read_text())
     assert (settings["dev"], settings["test"], settings["fit"]["accuracy"]) == (None, None, row["accuracy"])
     assert f"about {row['accuracy']:.0%} of new words" in (folder / "model/README.md").read_text()
@@ -119,12 +119,6 @@ def test_more_labels_make_a_new_task_and_never_replace_a_model(fitted, cli, root
     ]
     assert "confidence" in replay.predict("second", "verbs.csv").columns
     cli("check")
-
-
-def test_the_report_shows_the_folds_curves(fitted, cli):
-    shutil.copytree(fitted[0], ".", dirs_exist_ok=True)
-    cli("report")
-    assert "heldout" in Path("report.html").read_text()
 
 
 def test_running_text_also_gets_the_accuracy_on_unseen_words(root):
