@@ -19,7 +19,7 @@ from warehouse.storage.files import write_durably
 from warehouse.wording import counted
 
 from ..checkpoints.checkout import checkout
-from ..checkpoints.resolve import choose
+from ..checkpoints.resolve import Choice, choose
 from ..own import checkout_layout, fold_estimate, labels, plan, spec
 from ..request import Request
 from ..sweeping import open_sweep
@@ -47,7 +47,6 @@ class FitOptions(NamedTuple):
 class Fitted(NamedTuple):
     row: pl.DataFrame
     in_words: list[str]
-    task: str
 
 
 def fit(table: Path | pl.DataFrame, output: Path, root: Path, options: FitOptions) -> Fitted:
@@ -75,16 +74,24 @@ def fit(table: Path | pl.DataFrame, output: Path, root: Path, options: FitOption
     )
     open_sweep(request, options.workers, cluster=None).run()
 
-    rows = held_out(root, RunKey(task, LANGUAGE, 1, "main"), recipe.folds, recipe.epochs, options.device)
+    choice, fitted = assessed(root, RunKey(task, LANGUAGE, 1, "main"), given, recipe, options.device)
+    checkout(choice, output)
+    return fitted
+
+
+def assessed(
+    root: Path, folded: RunKey, given: labels.Labels, recipe: Recipe, device: str = "cpu"
+) -> tuple[Choice, Fitted]:
+    """The recipe's pick, with what the folds of this run say about it."""
+    rows = held_out(root, folded, recipe.folds, recipe.epochs, device)
     found = fold_estimate.estimate(rows, recipe.folds, recipe.seeds)
     numbers = {"examples": len(given.examples), "policy": recipe.policy, **_numbers(found)}
     said = in_words(found, len(given.examples), recipe.folds)
     fitted = {**numbers, "in_words": said, "confidence": found.calibration._asdict(), "columns": given.names}
-    asked = Request.parse([recipe.policy], warehouse=root, task=task)
-    # Its notices would be of the dev and test scores, which nobody expects here.
-    choice = choose(asked, recipe.policy, LANGUAGE, None, quiet=True)
-    checkout(replace(choice, fitted=fitted), output)
-    return Fitted(pl.DataFrame([numbers]), said, task)
+    asked = Request.parse([recipe.policy], warehouse=root, task=folded.task)
+    # Its notices would be of dev and test scores, which nobody expects here.
+    choice = choose(asked, recipe.policy, folded.language, None, quiet=True)
+    return replace(choice, fitted=fitted), Fitted(pl.DataFrame([numbers]), said)
 
 
 def _numbers(found: fold_estimate.Estimate) -> dict[str, float]:

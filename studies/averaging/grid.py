@@ -7,8 +7,8 @@ from trainers.data.datasets import find_languages
 from trainers.spec import load_spec
 from warehouse.importing import BUNDLED_STUDIES
 
-from . import DEVELOPMENT, SEED
 from ..sweeping import command, parser, require_scores
+from . import DEVELOPMENT, SEED
 
 TASK = "morph-grid"
 GRID = ["--grid", "dropout=0.1,0.3,0.5", "--grid", "learning_rate=0.001,0.003"]

@@ -7,9 +7,9 @@ import polars as pl
 import replay
 from trainers.spec import load_spec
 
+from ..sweeping import command, parser, require_scores
 from . import CURVES, SEED
 from .candidates import scaled_groups
-from ..sweeping import command, parser, require_scores
 
 TASKS = {"norm-again": "norm", "transl-again": "transl"}
 

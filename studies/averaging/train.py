@@ -6,9 +6,9 @@ import replay
 from trainers.data.datasets import find_languages
 from trainers.spec import load_spec
 
+from ..sweeping import command, parser, require_scores
 from . import CHOICE, CURVES, EPOCHS, SEED, TASK
 from .candidates import COMBINED
-from ..sweeping import command, parser, require_scores
 
 
 def policies() -> list[str]:

@@ -1,10 +1,20 @@
 """The study in README.md: its fixed choices, its sweeps, and the tables of its page."""
 
+import hashlib
 from pathlib import Path
 
+from trainers.data.datasets import find_languages
 from trainers.spec import load_spec
 from warehouse.importing import BUNDLED_STUDIES
 
 HERE = Path(__file__).parent
 CURVES = BUNDLED_STUDIES / "labels"
 DEVELOPMENT = sorted(load_spec("morph").dev_languages or [])
+BENCHMARKED, PLANNED = 12, 40
+
+
+def drawn_languages(data: Path) -> tuple[list[str], list[str]]:
+    """Those of `fit`'s benchmark, and those of the study in the order that it trains them."""
+    others = sorted(set(find_languages(load_spec("morph"), data / "morph")) - set(DEVELOPMENT))
+    drawn = sorted(others, key=lambda name: hashlib.sha256(f"labels {name}".encode()).digest())
+    return drawn[:BENCHMARKED], drawn[BENCHMARKED : BENCHMARKED + PLANNED]

@@ -1,4 +1,4 @@
-"""Which model, and how many updates, suit other sizes and tasks? It reads no test file, and writes lengths.csv.
+"""Which model and how many updates suit other sizes and tasks? Reads no test file, and writes lengths.csv.
 
 Each row is one run, scored by a vote of five checkpoints from the last tenth of that many updates.
 """
