@@ -2,9 +2,7 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Sequence
-from statistics import mode
 from typing import NamedTuple
 
 from warehouse.errors import ReplayError
@@ -73,9 +71,7 @@ def choose_recipe(
     seeds, folds = SEEDS if seeds is None else seeds, FOLDS if folds is None else folds
     if seeds < 1 or folds < 2:
         raise ReplayError("It takes at least 1 seed and 2 folds.")
-    # This keeps a word's rows in one fold. Or else a list that was pasted twice would mark its own work.
-    data = given.data.model_copy(update={"several_answers": not _is_running_text(given)})
-    fields = {"model": model, "epochs": 1, "files": {"train": "{language}.tsv"}, "data": data}
+    fields = {"model": model, "epochs": 1, "files": {"train": "{language}.tsv"}, "data": given.data}
     plain = spec.TaskSpec.from_record(LANGUAGE, fields)
     stated = dict(map(spec.parse_override, overrides))
     if refused := [key for key in _NOT_FOR_FIT if key in stated]:
@@ -94,12 +90,6 @@ def choose_recipe(
     task = spec.overridden(plain, [f"epochs={epochs}", f"evaluate_every={every}", *overrides])
     length = f"{counted(epochs, 'epoch')} ({counted(epochs * batches, 'update')})"
     return Recipe(task, seeds, folds, f"The model is {model}, {why}. Each run trains for {length}.")
-
-
-def _is_running_text(given: labels.Labels) -> bool:
-    """There a few words are frequent, and more occur once than any other number of times."""
-    counts = Counter(given.examples).values()
-    return max(counts) > 3 and mode(counts) == 1
 
 
 def _suitable_model(given: labels.Labels) -> tuple[str, str]:

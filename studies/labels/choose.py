@@ -1,4 +1,4 @@
-"""Chooses the study's rules and measures `fit`'s allowances, on the development languages. Writes choice.json."""
+"""Chooses the rules and measures `fit`'s allowances, on the development languages. Writes choice.json."""
 
 import json
 import math

@@ -71,12 +71,6 @@ def read_examples(spec: TaskSpec, path: Path, headers: Iterable[str] = ()) -> li
     return _evaluation_set(spec.data, [path], forms_of_headers(headers, spec.data, need_target=True))
 
 
-def read_sources(spec: TaskSpec, path: Path, headers: Iterable[str] = ()) -> list[Source]:
-    from .inputs import read_inputs
-
-    return read_inputs(spec, path, headers).sources
-
-
 def _evaluation_set(data: DataFormat, paths: Iterable[Path], headers: Collection[Names]) -> list[Example]:
     pairs = [pair for path in paths for pair in read_pairs(data, path, _rows(data, path, headers))]
     return by_source(pairs) if data.several_answers else pairs

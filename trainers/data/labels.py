@@ -1,6 +1,7 @@
 """A table of labels with no spec, as `fit` reads it."""
 
 import csv
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import mode
@@ -74,9 +75,8 @@ def read_labels(table: Path | pl.DataFrame, columns: Sequence[str] | None = None
         }
     )
     examples = read_pairs(data, path, rows, remedy="give --columns")
-    # Running text repeats whole rows, and there each row counts.
-    has_variants = len({source for source, _ in examples}) < len(set(examples)) == len(examples)
-    data = data.model_copy(update={"several_answers": has_variants})
+    # This keeps a word's rows in one fold. Or else a list that was pasted twice would mark its own work.
+    data = data.model_copy(update={"several_answers": not _is_running_text(examples)})
     own = {role: name for role, name in zip(roles, first, strict=False) if header and role != "ignore"}
 
     said = f"Read {counted(len(examples), 'row')}"
@@ -97,6 +97,12 @@ def write_labels(labels: Labels, path: Path) -> None:
         rows.append([*cells, data.tag_separator.join(source.tags)][: len(data.columns)])
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
+
+
+def _is_running_text(examples: Sequence[Example]) -> bool:
+    """There a few words are frequent, and more occur once than any other number of times."""
+    counts = Counter(examples).values()
+    return max(counts) > 3 and mode(counts) == 1
 
 
 def _names_both_sides(cells: Sequence[str]) -> bool:

@@ -132,9 +132,9 @@ def test_phrases_are_not_spaced_symbols(read):
 
 def test_variants_are_several_answers_but_running_text_is_not(read):
     variant = ["walk", "walkt"]
-    assert [
-        read(rows).data.several_answers for rows in (PAIRS, [*PAIRS, variant], [*PAIRS, variant] * 2)
-    ] == [False, True, False]
+    lists = PAIRS, [*PAIRS, variant], [*PAIRS, variant] * 4
+    assert all(read(rows).data.several_answers for rows in lists)
+    assert not read([*PAIRS, *[variant] * 4]).data.several_answers
 
 
 def test_rows_still_to_be_labelled_are_reported_however_many(read, caplog):

@@ -3,7 +3,8 @@
 import pytest
 
 from trainers.data import readers
-from trainers.data.datasets import MAX_SYMBOLS, read_examples, read_sources
+from trainers.data.datasets import MAX_SYMBOLS, read_examples
+from trainers.data.inputs import read_inputs
 from trainers.spec import DataFormat, load_spec
 from warehouse.errors import ReplayError
 
@@ -34,7 +35,7 @@ def read(tmp_path):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         if sources:
-            return [spec.show_source(source) for source in read_sources(spec, path)]
+            return [spec.show_source(source) for source in read_inputs(spec, path).sources]
         examples = read_examples(spec, path)
         return [(spec.show_source(source), *map(spec.show_target, answers)) for source, answers in examples]
 

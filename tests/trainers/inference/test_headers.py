@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from replay.own.trainers.data.datasets import load_dataset, read_sources
+from replay.own.trainers.data.datasets import load_dataset
+from replay.own.trainers.data.inputs import read_inputs
 from replay.own.trainers.spec import DataFormat, load_spec
 from replay.own.trainers.training.job import Job
 from replay.own.trainers.training.loop import train_run
@@ -46,8 +47,8 @@ def test_predict_and_rescore_skip_the_header_of_the_training_files(cli, root, tm
 def test_the_header_may_lack_the_columns_that_the_file_may_lack(tmp_path, text):
     spec, path = spec_of("ignore", "target", "source", "ignore"), tmp_path / "new.csv"
     path.write_text(text)
-    assert [source.symbols for source in read_sources(spec, path, ["id\tipa\tspelling\tnote"])] == [
+    assert [source.symbols for source in read_inputs(spec, path, ["id\tipa\tspelling\tnote"]).sources] == [
         tuple("nit")
     ]
     with pytest.raises(ReplayError, match="could be a header or an example"):
-        read_sources(spec, path)
+        read_inputs(spec, path)
