@@ -16,18 +16,19 @@ WINDOW = 5
 EVALUATIONS = 40
 # One language, whatever the file is called: a run's randomness comes from this name.
 LANGUAGE = "labels"
+_ROWS_TO_LEARN_COPYING = 500
 _NOT_FOR_FIT = ("extend", "train_limit", "dev_limit", "test_limit")
 
 
 class Length(NamedTuple):
-    updates: int
+    updates: int  # for 100 different rows. They grow with the cube root of that number.
     least_epochs: int
 
 
 LENGTHS = {
     "pointer-generator": Length(1600, 20),
-    "hard-attention": Length(8000, 8),
-    "opennmt": Length(3000, 30),
+    "hard-attention": Length(4000, 16),
+    "opennmt": Length(1600, 30),
 }
 
 
@@ -72,6 +73,9 @@ def choose_recipe(
     if seeds < 1 or folds < 2:
         raise ReplayError("It takes at least 1 seed and 2 folds.")
     fields = {"model": model, "epochs": 1, "files": {"train": "{language}.tsv"}, "data": given.data}
+    if model == "hard-attention":  # It takes an action for each symbol that it reads or writes.
+        longest = max(len(source.symbols) + len(answer) for source, (answer,) in given.examples)
+        fields["settings"] = {"max_actions": max(75, 2 * longest)}
     plain = spec.TaskSpec.from_record(LANGUAGE, fields)
     stated = dict(map(spec.parse_override, overrides))
     if refused := [key for key in _NOT_FOR_FIT if key in stated]:
@@ -82,7 +86,8 @@ def choose_recipe(
     asked = spec.overridden(plain, [one for one in overrides if "evaluate_every" not in one])
     batches = math.ceil(len(given.examples) / asked.settings.batch_size)
     updates, least = LENGTHS[model]
-    epochs = asked.epochs if "epochs" in stated else max(least, math.ceil(updates / batches))
+    growth = (len(set(given.examples)) / 100) ** (1 / 3)
+    epochs = asked.epochs if "epochs" in stated else max(least, math.ceil(updates * growth / batches))
     every = max(1, epochs // EVALUATIONS)
     if "epochs" in stated:
         every = max(divisor for divisor in range(1, every + 1) if epochs % divisor == 0)
@@ -99,6 +104,6 @@ def _suitable_model(given: labels.Labels) -> tuple[str, str]:
     for source, (answer,) in given.examples:
         written += len(answer)
         copied += sum(symbol in source.symbols for symbol in answer)
-    if copied > written / 2:
-        return "pointer-generator", "since targets mostly copy their sources' symbols"
-    return "hard-attention", "since targets are mostly spelled with other symbols than their sources"
+    if copied > written / 2 and len(given.examples) < _ROWS_TO_LEARN_COPYING:
+        return "pointer-generator", "which can copy from the source even with so few rows"
+    return "hard-attention", "which respells a word from left to right"

@@ -28,6 +28,8 @@ TRIALS = [
     *(("transl", name, 500, POINTER, 400) for name in ("hindi", "hebrew")),
     *(("norm", "icelandic", rows, HARD, updates) for rows, updates in ((500, 4000), (5000, 20000))),
     *(("norm", "icelandic", rows, POINTER, updates) for rows, updates in ((500, 400), (5000, 1600))),
+    ("norm", "icelandic", 100, HARD, 2000),
+    ("norm", "icelandic", 100, POINTER, 400),
     *(("morph", name, 50, POINTER, 600) for name in ("galician", "icelandic")),
     *(("morph", name, 800, POINTER, 1200) for name in ("galician", "icelandic")),
 ]

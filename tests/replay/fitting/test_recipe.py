@@ -18,12 +18,13 @@ def recipe_for(rows, *overrides, target="{}s", tags=False):
     ("shape", "model"),
     [
         ({}, "pointer-generator"),
+        ({"rows": 500}, "hard-attention"),
         ({"target": "{1}"}, "hard-attention"),
         ({"target": "{1}", "tags": True}, "pointer-generator"),
     ],
 )
 def test_the_model_suits_the_data_and_its_spec_reads_back(shape, model, tmp_path):
-    recipe = recipe_for(30, **shape)
+    recipe = recipe_for(**{"rows": 30} | shape)
     assert recipe.spec.model == model and model in recipe.said
     (tmp_path / "labels.toml").write_text(recipe.as_toml())
     assert spec.load_spec(str(tmp_path / "labels.toml")) == recipe.spec
@@ -32,10 +33,12 @@ def test_the_model_suits_the_data_and_its_spec_reads_back(shape, model, tmp_path
 @pytest.mark.parametrize("rows", [20, 50, 100, 333, 1000, 5000])
 @pytest.mark.parametrize("batch_size", [8, 32])
 def test_the_length_is_fixed_in_updates(rows, batch_size):
-    recipe = recipe_for(rows, f"batch_size={batch_size}")
+    recipe = recipe_for(rows, f"batch_size={batch_size}", tags=True)
     updates, least_epochs = LENGTHS["pointer-generator"]
     batches = math.ceil(rows / batch_size)
-    assert recipe.spec.epochs == pytest.approx(max(updates / batches, least_epochs), rel=0.05)
+    assert recipe.spec.epochs == pytest.approx(
+        max(updates * (rows / 100) ** (1 / 3) / batches, least_epochs), rel=0.05
+    )
     assert len(recipe.epochs) == 5 and recipe.epochs[-1] == recipe.spec.epochs
 
 
