@@ -28,7 +28,15 @@ if TYPE_CHECKING:
     )
     from trainers import spec, workers
     from trainers.data import demo, download, inputs, labels
-    from trainers.inference import checkout_layout, error_rates, predictions, recorded_splits, rescore, stored
+    from trainers.inference import (
+        checkout_layout,
+        deferred,
+        error_rates,
+        predictions,
+        recorded_splits,
+        rescore,
+        stored,
+    )
     from trainers.sweep import coordinator, plan
 
 _SEARCHED = ("analysis", "trainers", "trainers.data", "trainers.inference", "trainers.sweep")

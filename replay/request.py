@@ -33,7 +33,7 @@ class Request:
     excluded: tuple[str, ...] = ()  # each study turns these two into its own `languages`
     excludes_dev_languages: bool = False
     each_config: bool = False  # stop before a config is chosen
-    # The combined models that could not be scored just now: run, digest, status and reason.
+    # What could not be scored just now: run, digest (for a deferred score, the epoch), status and reason.
     unscorable: tuple[tuple[RunKey, str, str, str], ...] = ()
     withheld: tuple[tuple[int, str], ...] = ()  # run id and digest, where a member's file was written over
 

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 import duckdb
 
+from .keys import KEY, RunKey, by_key
+
 # A run may be known to have `finished`, and not why.
 Ending = Literal["budget", "dev rule", "finished", "unfinished"]
 
@@ -22,6 +24,7 @@ class RunFacts(NamedTuple):
         None  # of a run in phase fold1 and on: how many parts the training file was dealt into
     )
     lacks_dev: bool | None = None  # It was swept without a dev file.
+    defers_test: bool | None = None  # Some of its evaluations may not be scored on the test set yet.
 
     @classmethod
     def of(cls, provenance: Mapping[str, Any]) -> Self:
@@ -34,7 +37,25 @@ class RunFacts(NamedTuple):
 # A struct of the same fields, from the column `provenance`.
 FACTS = """from_json(provenance, '{"ended_by": "VARCHAR", "budget": "BIGINT", "schedule": "BIGINT",
     "kept_by": "VARCHAR", "started": "VARCHAR", "is_fold": "BOOLEAN",
-    "folds": "BIGINT", "lacks_dev": "BOOLEAN"}')"""
+    "folds": "BIGINT", "lacks_dev": "BOOLEAN", "defers_test": "BOOLEAN"}')"""
+# The evaluations that still lack their deferred test scores, and whether their weights are here.
+DEFERRED = f"""
+SELECT run_id, epoch, file IS NOT NULL AS at_hand
+FROM (SELECT run_id, epoch FROM main.score_values
+      WHERE run_id IN (SELECT run_id FROM run_index WHERE task = $task AND {FACTS}.defers_test)
+      GROUP BY run_id, epoch HAVING NOT bool_or(split = 'test'))
+LEFT JOIN checkpoint_files USING (run_id, epoch)"""
+
+
+def read_deferred(db: duckdb.DuckDBPyConnection, task: str) -> dict[RunKey, dict[int, bool]]:
+    """The rows of DEFERRED, run by run."""
+    # Most tasks defer nothing, which this tells without reading a score or parsing JSON.
+    hint = "SELECT 1 FROM run_index WHERE contains(provenance, 'defers_test') LIMIT 1"
+    if not db.execute(hint).fetchall():
+        return {}
+    query = f"""SELECT {KEY}, map(list(epoch), list(at_hand))
+                FROM ({DEFERRED}) JOIN run_index USING (run_id) GROUP BY ALL"""
+    return {key: epochs for key, (epochs,) in by_key(db.execute(query, {"task": task}).fetchall()).items()}
 
 
 def kept_metrics(db: duckdb.DuckDBPyConnection) -> dict[str, str]:

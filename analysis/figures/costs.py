@@ -115,6 +115,8 @@ def _around(traces: list[Trace], higher_is_better: bool) -> dict[str, list[float
 
 def dev_size(task: TaskResults) -> Figure:
     """The score of devset when it sees only so many dev examples, with one standard deviation over draws."""
+    if task.partly_scored:
+        raise NothingToShow(task.partly_scored)
     if task.dev_sizes is None:
         raise NothingToShow("It needs per-example dev outcomes of finished runs, and accuracy to select on.")
     measure, points = task.reported, task.dev_sizes.points.drop_nulls("value")

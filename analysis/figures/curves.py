@@ -104,6 +104,7 @@ def _lines(
     """Those of one config. The colours are for the reported score and for the one selected on."""
     config = f", config {points['config'][0]}" * (task.configs > 1)
     lines = [_line(task, points, "reported", task.reported, colours[0], task.reported.name + config, dash)]
+    lines *= not task.partly_scored
     if task.selected != task.reported and points["selected"].count():
         # On one axis, both must be in the same units.
         shown_as = task.selected if apart else task.reported

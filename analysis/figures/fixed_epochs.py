@@ -270,6 +270,8 @@ class Slider:
 
 
 def required(task: TaskResults) -> FixedEpochs:
+    if task.partly_scored:
+        raise NothingToShow(task.partly_scored)
     if task.fixed is None and task.configs > 1:
         raise NothingToShow(f"It needs a finished search with a {task.reported.name}.")
     if task.fixed is None:

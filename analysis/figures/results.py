@@ -91,6 +91,7 @@ class TaskResults:
     comparisons: Mapping[str, Comparison]  # by baseline: the first few policies
     facts: Mapping[str, Any]  # how the task was trained
     thinned: list[str] = field(default_factory=list)  # what the page leaves out
+    partly_scored: str = ""  # says why, if the reported curves have gaps
     curves: pl.DataFrame | None = None  # language, seed, run_id, config, epoch, selected, reported
     fixed: FixedEpochs | None = None
     dev_sizes: DevSizes | None = None

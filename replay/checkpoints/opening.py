@@ -1,6 +1,6 @@
 """Opening the warehouse for a request, with every score that it needs in place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ import duckdb
 from warehouse.database.opening import reading
 from warehouse.database.records import read_overwritten
 
-from ..engine.study import Study, studies
+from ..engine.study import Study, deferred_phases, studies
 from ..request import Request
 from ..sql_text import literal
 
@@ -31,15 +31,20 @@ def opened(
     request: Request,
     every: bool = False,
     dispatcher: "Dispatcher | None" = None,
+    defaults: Callable[[duckdb.DuckDBPyConnection, Study], Study] | None = None,
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Study]]]:
     """A connection, and the request's `studies`.
 
     Without a `dispatcher`, our own runs' combinations are scored on every core, and users' not at all.
+    `defaults` fills in the policies whose deferred scores are needed, where the request names none.
     """
     with reading(request.warehouse) as db:
         request = withholding(db, request)
         found = studies(db, request, every)
-        if not request.combines:
+        needing = found
+        if defaults and not request.policies:
+            needing = [defaults(db, study) for study in found if study.defers]
+        if not any(study.request.combines or (study.defers and study.request.policies) for study in needing):
             yield db, found
             return
     from .combining import first_use  # It loads NumPy and safetensors, which other requests do without.
@@ -47,6 +52,7 @@ def opened(
 
     # Scoring may take hours, and an open database would keep writers out.
     with nullcontext(dispatcher) if dispatcher else Dispatcher(None) as scorer:
-        unscorable = first_use.score(found, scorer)
+        unscorable = first_use.score(needing, scorer)
     with reading(request.warehouse) as db:
+        found = [replace(study, deferred_phases=deferred_phases(db, study.task)) for study in found]
         yield db, [replace(study, request=replace(study.request, unscorable=unscorable)) for study in found]

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import duckdb
 import polars as pl
 
-from warehouse.keys import KEY, RunKey, by_key
+from warehouse.keys import KEY, RunKey, by_key, fold_number
+from warehouse.run_facts import read_deferred
+from warehouse.wording import counted
 
 from ..engine.study import for_each
 from ..policies.headers import Trait
@@ -41,6 +43,10 @@ def plan_pruning(request: Request) -> Pruning:
         for one in replayed:
             needed = _needed(db, one)
             picked |= _for_all_languages(needed, runs) if one.study.record.shared_model else needed
+            # A pick does not name the folds' models that it is scored by, so they stay until it is.
+            waiting = {(one.study.task, name) for name in _waiting_for_folds(one)}
+            picked |= {key: {None} for key in runs if fold_number(key.phase) and key[:2] in waiting}
+        deferred = {key: own for one in replayed for key, own in read_deferred(db, one.study.task).items()}
     for one in replayed:
         notices.announce(one)
     kept, removed, undecided = {}, [], 0
@@ -58,7 +64,22 @@ def plan_pruning(request: Request) -> Pruning:
         log.warning(
             "%d runs keep all their checkpoints, because a policy names no one epoch there.", undecided
         )
+    if lost := sum(
+        deferred.get(key, {}).get(at, False) for key in kept for at in {*runs[key][0]} - kept[key]
+    ):
+        log.warning(
+            "Pruning leaves %s without a test score for good, and `oracle` and `regret` need all of a main "
+            "run's. To have them, first run the same sweep without --defer-test.",
+            counted(lost, "epoch"),
+        )
     return Pruning(kept, len(removed), sum(removed))
+
+
+def _waiting_for_folds(replayed: Replayed) -> set[str]:
+    """The languages in which a policy on folds has a pick without a score, which may be a deferred one."""
+    labels = [one.label for one in replayed.study.request.policies if Trait.FOLDS in one.file.traits]
+    rows = replayed.picks.filter(pl.col("policy").is_in(labels), pl.col("value").is_null())
+    return set(rows["language"]) if replayed.study.deferred_phases else set()
 
 
 def _needed(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> Needed:

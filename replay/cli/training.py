@@ -114,6 +114,10 @@ def sweep(
             min=0, metavar="EPOCH", help="Train main runs at least this far. The rule is unchanged."
         ),
     ] = 0,
+    defer_test: Annotated[
+        bool,
+        typer.Option("--defer-test", help="Score a checkpoint on the test set only when a pick needs it."),
+    ] = False,
     workers: Workers = None,
     device: Device = "cpu",
     cluster: Annotated[
@@ -166,6 +170,7 @@ def sweep(
         grid=grid or (),
         folds=folds,
         train_to=train_to,
+        defer_test=defer_test,
         device=device,
     )
     if dry_run:

@@ -10,6 +10,7 @@ from warehouse.keys import RunKey
 
 AVERAGE, VOTE = "average", "vote"
 SINGLE = "single"  # one checkpoint, scored only for its outcomes
+DEFERRED = "deferred"  # one checkpoint, whose test score its sweep left for later
 
 
 class Combination(NamedTuple):

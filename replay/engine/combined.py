@@ -6,7 +6,6 @@ from functools import partial
 import duckdb
 
 from warehouse.errors import ReplayError
-from warehouse.keys import RunKey
 from warehouse.storage.journals.combination_log import WEIGHTS_FOLLOW
 
 from ..policies.specs import Policy
@@ -77,13 +76,11 @@ def with_scores(
     queries: Queries, steps: Mapping[str, str], method: str | None, *, across_runs: bool = False
 ) -> str:
     """steps/scored_sets.sql, after these `steps`, which end in `sets`."""
-    problems = [(*key, digest, status, why) for key, digest, status, why in queries.study.request.unscorable]
-    nobody = [(*RunKey("", "", 0, ""), "", "", "")]
-    unscorable = Expression(table("listed", [*RunKey._fields, "digest", "status", "why"], problems or nobody))
     scored = queries.step(
         "scored_sets",
         method=method,
-        unscorable=unscorable,
+        unscorable=queries.unscorable,
+        deferred=queries.deferred,
         across_runs=across_runs,
         end_of_set=WEIGHTS_FOLLOW,
     )

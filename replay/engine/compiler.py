@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
-from warehouse.keys import HELDOUT, KEY
-from warehouse.run_facts import FACTS
+from warehouse.keys import HELDOUT, KEY, RunKey
+from warehouse.run_facts import DEFERRED, FACTS
 from warehouse.wording import some
 
 from ..policies.headers import Trait
 from ..policies.specs import Policy, parse
 from ..sql_text import Expression, Value, fill, literal, mentions, nested, table, with_steps
-from .study import NotInTask, Study
+from .study import PARTLY_SCORED, NotInTask, Study
 
 # What a policy may return beside run_id and epoch.
 _OPTIONAL = {
@@ -29,6 +29,7 @@ _OPTIONAL = {
 _COMBINATION = """STRUCT(members BIGINT[], weights DOUBLE[], digest VARCHAR, dev DOUBLE, value DOUBLE,
     status VARCHAR, why VARCHAR, asked_epoch DOUBLE)"""
 _NO_ENDINGS = "SELECT 0 AS run_id, NULL::VARCHAR AS ended_by, NULL::BIGINT AS budget_ends_at WHERE false"
+_NONE_DEFERRED = "SELECT 0 AS run_id, 0::BIGINT AS epoch, '' AS status, '' AS why WHERE false"
 TOO_EARLY = "the run is first evaluated after the asked "  # epoch, or step
 # A built-in policy with one of these reads each run by itself.
 _RUN_BY_RUN = {Trait.OWN_DEV_SET, Trait.UPPER_BOUND, Trait.NO_SCORES, Trait.FOLDS}
@@ -105,10 +106,34 @@ class Queries:
             "targets": list(self.targets),
         }
         sql = fill(_step(name), more | values)
-        if study.scorings and mentions(sql, "score_values"):
-            own = fill(_step("own_metrics"), values | {"selected": self._selected_by_language()})
-            return with_steps([("score_values", own)], f"FROM ({nested(sql)})")
-        return sql
+        if not ((study.scorings or study.defers) and mentions(sql, "score_values")):
+            return sql
+        scores = "FROM main.score_values"
+        if study.scorings:
+            scores = fill(_step("own_metrics"), values | {"selected": self._selected_by_language()})
+        if study.defers:
+            more = {"stored": Expression(nested(scores)), "lacking": self._lacking}
+            scores = fill(_step("awaited_scores"), values | more)
+        return with_steps([("score_values", scores)], f"FROM ({nested(sql)})")
+
+    @property
+    def unscorable(self) -> Expression:
+        """A table of what could not be scored just now."""
+        problems = [(*key, name, status, why) for key, name, status, why in self.study.request.unscorable]
+        nobody = [(*RunKey("", "", 0, ""), "", "", "")]
+        return Expression(table("listed", [*RunKey._fields, "digest", "status", "why"], problems or nobody))
+
+    @property
+    def deferred(self) -> Expression:
+        """The rows of steps/deferred.sql."""
+        if not self.study.defers:
+            return Expression(_NONE_DEFERRED)
+        values = {"key": Expression(KEY), "lacking": self._lacking, "unscorable": self.unscorable}
+        return Expression(nested(fill(_step("deferred"), values)))
+
+    @property
+    def _lacking(self) -> Expression:
+        return Expression(nested(fill(DEFERRED, {"task": self.study.task})))
 
     @property
     def reads_endings(self) -> bool:
@@ -224,7 +249,9 @@ class Queries:
             draws = self._values(policy)["draws"]
             selected |= {"run_id": f"run_id::BIGINT // {draws}", "draw": f"run_id::BIGINT % {draws}"}
         listed = ",\n       ".join(f"{expression} AS {name}" for name, expression in selected.items())
-        return f"SELECT {listed}\nFROM ({nested(answers)})"
+        # The best of the epochs that happen to be scored is no upper bound.
+        withheld = "\nWHERE false" * (policy.file.upper_bound and self.study.partly_scored)
+        return f"SELECT {listed}\nFROM ({nested(answers)}){withheld}"
 
     def run_picks(self) -> str:
         """The first step: a row for each main run, policy and draw. Reads `asked`."""
@@ -233,7 +260,13 @@ class Queries:
         listed = table("listed", ["position", *next(iter(described.values()))], rows)
         exact = self.step("exact_scores.single" if self.has_one_pick_a_run else "exact_scores")
         steps = {"policies": listed}
-        last = self.step("picks", exact_scores=Expression(nested(exact)), too_early=TOO_EARLY)
+        last = self.step(
+            "picks",
+            exact_scores=Expression(nested(exact)),
+            too_early=TOO_EARLY,
+            deferred=self.deferred,
+            partly_scored=PARTLY_SCORED if self.study.partly_scored else None,
+        )
         if self.study.request.combines:
             steps["single_picks"], last = last, self.step("combined_picks")
         return with_steps(steps.items(), f"FROM ({nested(last)})", once=steps)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
+from warehouse.keys import KEY, RunKey, by_key
 from warehouse.wording import some
 
-from ..sql_text import Expression, Value, nested, table, with_steps
+from ..sql_text import Expression, Value, literal, nested, table, with_steps
 from . import executor, tuning
 from .compiler import Queries
 from .study import NotInTask, Study, among, for_each
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 AfterTuning = Callable[[Queries, str], None]
 
-_FOR_TUNING = "position, wanted, from_zero, cut_short, asked_stop, selected"
+_FOR_TUNING = "waits_for, position, wanted, from_zero, cut_short, asked_stop, selected"
 _FOR_NOTICES = "run_id, trained, last_epoch, needs_epoch, note, weights, digest, tied"
 _OF_POOLS = (
     "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
@@ -48,6 +49,26 @@ def unscored_pools(db: duckdb.DuckDBPyConnection, study: Study) -> list[tuple[St
         return []
     parts = _pooled(db, study.with_policies(policies), lambda *_: None)
     return [(part, one) for part, _, unscored in parts for one in unscored]
+
+
+def deferred(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[tuple[RunKey, int]]:
+    """The picked checkpoints whose deferred test scores can be worked out: in every config, draw and fold."""
+    policies = [policy for policy in study.request.policies if not policy.file.upper_bound]
+    for part, languages in study.with_policies(policies).parts() if policies and study.defers else ():
+        with executor.task_runs(db, Queries(part)) as queries:
+            for round in executor.ask(db, queries):
+                own_config = " OR ".join(
+                    f"position = {position} AND config = coalesce({literal(policy.tuning.config)}, config)"
+                    for position, policy in round.policies.items()
+                )
+                waiting = f"""SELECT DISTINCT waits_for.run_id, waits_for.epoch
+                              FROM ({nested(round.run_picks())})
+                              WHERE {_wanted(queries, languages)} AND ({own_config})"""
+                query = (
+                    f"SELECT {KEY}, list(epoch) FROM ({waiting}) JOIN run_index USING (run_id) GROUP BY ALL"
+                )
+                for key, (epochs,) in by_key(db.execute(query).fetchall()).items():
+                    yield from ((key, epoch) for epoch in epochs)
 
 
 def _pooled(

@@ -6,13 +6,13 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import duckdb
 
 from warehouse.database.records import read_tasks, require_task
 from warehouse.errors import ReplayError
-from warehouse.run_facts import kept_metrics
+from warehouse.run_facts import kept_metrics, read_deferred
 from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
 
@@ -28,6 +28,10 @@ Splits = tuple[str, ...]
 Role = Literal["selected", "reported"]
 
 _ACCURACY = ("accuracy", "acc")
+PARTLY_SCORED = (
+    "the test scores of some epochs were deferred. The same sweep without --defer-test scores the rest, "
+    "if their checkpoints are still there"
+)
 
 
 class NotInTask(ReplayError):
@@ -73,6 +77,7 @@ class Study:
     # Every language's own scoring, where they differ. The fields above then hold that of the first.
     scorings: Mapping[str, Scoring] = field(default_factory=dict)
     can_borrow_config: bool = True  # whether each language has another whose dev scores can choose its config
+    deferred_phases: frozenset[str] = frozenset()  # those in which some epochs lack their test scores so far
 
     def __post_init__(self) -> None:
         # Here, so that policies which are put in later get the task's default too.
@@ -93,6 +98,16 @@ class Study:
     def dev_only(self) -> bool:
         """Whether the reported scores are dev scores, and not those of a held-out set."""
         return self.reported.split in ("dev", self.selected.split)
+
+    @property
+    def defers(self) -> bool:
+        """Whether a reported score may have to be worked out first."""
+        return bool(self.deferred_phases) and self.reported.split == "test"
+
+    @property
+    def partly_scored(self) -> bool:
+        """Whether the reported curves have gaps, so that nothing may be read off them as a whole."""
+        return self.defers and "main" in self.deferred_phases
 
     @property
     def loss_metric(self) -> str:
@@ -175,6 +190,11 @@ class Study:
         return 1 if higher else -1
 
 
+def trainers_metrics(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """What our trainers measure in a task with these settings."""
+    return ("accuracy", "edit_distance", *(("cer", "wer") if settings.get("error_rates") else ()))
+
+
 def studies(db: duckdb.DuckDBPyConnection, request: Request, every: bool = False) -> list[Study]:
     """The named tasks, or else all, as far as they have the metrics. With `every`, each must have them."""
     records = [require_task(db, task) for task in request.tasks] or list(read_tasks(db).values())
@@ -191,6 +211,10 @@ def studies(db: duckdb.DuckDBPyConnection, request: Request, every: bool = False
     return for_each(
         records, lambda record: _study(db, record, request, languages.get(record.task, [])), every
     )
+
+
+def deferred_phases(db: duckdb.DuckDBPyConnection, task: str) -> frozenset[str]:
+    return frozenset(key.phase for key in read_deferred(db, task))
 
 
 def _languages(db: duckdb.DuckDBPyConnection, records: list[TaskRecord]) -> dict[str, list[str]]:
@@ -227,11 +251,14 @@ def among(*limits: Sequence[str] | None) -> str:
 class _Recorded:
     """Which series a task or language has. Asking for one is quick; listing them reads every score."""
 
-    def __init__(self, db: duckdb.DuckDBPyConnection, task: str, language: str | None = None) -> None:
+    def __init__(
+        self, db: duckdb.DuckDBPyConnection, task: str, deferred: list[Series], language: str | None = None
+    ) -> None:
+        """The `deferred` series count, although no score of theirs may be stored yet."""
         self.db, self.task = db, task if language is None else f"{task}/{language}"
         runs = f"task = {literal(task)}" + f" AND language = {literal(language)}" * (language is not None)
         self.scores = f"FROM score_values WHERE run_id IN (SELECT run_id FROM run_index WHERE {runs})"
-        self._found: dict[Series, bool] = {}
+        self._found = dict.fromkeys(deferred, True)
 
     def __contains__(self, series: Series) -> bool:
         if series not in self._found:
@@ -275,12 +302,15 @@ class _Recorded:
 def _study(
     db: duckdb.DuckDBPyConnection, record: TaskRecord, request: Request, languages: list[str]
 ) -> Study:
-    task, recorded = record.task, _Recorded(db, record.task)
+    task, phases = record.task, deferred_phases(db, record.task)
+    deferred = [Series("test", metric) for metric in trainers_metrics(record.settings) if phases]
+    recorded = _Recorded(db, task, deferred)
     if request.excluded or request.excludes_dev_languages:
         request = replace(request, languages=_not_excluded(db, record, request))
     directions = dict(
         db.execute(f"SELECT metric, higher_is_better FROM metrics WHERE task = {literal(task)}").fetchall()
     )
+    directions = {series.metric: series.is_accuracy for series in deferred} | directions
     selected = None if request.select_on is None else recorded.find(request.select_on, ("dev",))
     if selected and "test" in re.findall("[a-z]+", selected.split.lower()):
         raise ReplayError(
@@ -296,9 +326,9 @@ def _study(
         metric = _default_metric(recorded, list(directions), selected, splits)
     usual = _scoring(recorded, metric, splits, selected)
     study = Study(request, record, usual.selected, usual.reported, directions, usual.selection_problem)
-    study = replace(study, can_borrow_config=_each_has_a_teacher(db, record))
+    study = replace(study, can_borrow_config=_each_has_a_teacher(db, record), deferred_phases=phases)
     scorings = {
-        language: _scoring(_Recorded(db, task, language), own, (usual.reported.split,), selected)
+        language: _scoring(_Recorded(db, task, deferred, language), own, (usual.reported.split,), selected)
         if (own := request.metric_for.get(language))
         else usual
         for language in languages

@@ -11,7 +11,7 @@ from warehouse.errors import ReplayError
 
 from ..checkpoints.opening import opened
 from ..engine.frames import legend
-from ..engine.study import Study, for_each
+from ..engine.study import PARTLY_SCORED, Study, for_each
 from ..own import comparison, statistics, withholding
 from ..policies import specs
 from ..policies.specs import Policy
@@ -21,15 +21,20 @@ from . import defaults, evidence, notices, outcomes
 from .evidence import comparable
 from .replayed import Replayed
 
+_NO_REGRET = f"there is no regret: {PARTLY_SCORED}"
+
 
 def compare(request: Request, by: str) -> pl.DataFrame:
     if by not in ("task", "language"):
         raise ReplayError(f"`by` is 'task' or 'language', not {by!r}.")
-    with opened(request) as (db, found):
+    with opened(request, defaults=defaults.uncombined) as (db, found):
         replayed = replay_all(db, found)
         table = pl.concat(summary(one) if by == "task" else by_language(db, one) for one in replayed)
     notices.announce_all(request, replayed, summary=table)
-    return table
+    is_partial = pl.col("task").is_in([one.study.task for one in replayed if one.study.partly_scored])
+    no_regret = pl.when(is_partial & ~pl.col("upper_bound")).then(pl.lit(_NO_REGRET))
+    note = pl.concat_str("note", no_regret, separator="; ", ignore_nulls=True)
+    return table.with_columns(note=note.replace("", None))
 
 
 def replay_all(db: duckdb.DuckDBPyConnection, studies: Iterable[Study]) -> list[Replayed]:
@@ -50,6 +55,7 @@ def _replay_with_best(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     return replace(
         replayed,
         study=study,
+        remarks=(*replayed.remarks, *[f"{_NO_REGRET}."] * study.partly_scored),
         picks=picks.join(best, on=["language", "seed"], how="left", maintain_order="left"),
     )
 

@@ -42,6 +42,11 @@ def proposed(db: duckdb.DuckDBPyConnection, study: Study) -> Study:
     return replace(study, request=withholding(db, study.request))
 
 
+def uncombined(db: duckdb.DuckDBPyConnection, study: Study) -> Study:
+    """The `proposed` policies that pick one checkpoint. The others count only with stored scores."""
+    return study.with_policies(one for one in proposed(db, study).request.policies if not one.combines)
+
+
 def _stored(db: duckdb.DuckDBPyConnection, study: Study) -> list[str]:
     """The widest stored window of each kind, and the combinations that a dev set may have chosen."""
     query = _STORED.format(

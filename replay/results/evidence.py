@@ -113,7 +113,8 @@ def _runs(db: duckdb.DuckDBPyConnection, study: Study) -> pl.DataFrame:
         is_fold += f" OR (language, seed) NOT IN ({own})"
     runs = pl.DataFrame(
         db.sql(
-            f"""SELECT language, seed, min(low) AS low, max(high) AS high, bool_or({is_fold}) AS is_fold
+            f"""SELECT language, seed, min(low) AS low, max(high) AS high, bool_or({is_fold}) AS is_fold,
+                       bool_or({FACTS}.defers_test) AND {study.defers} AS defers
                 FROM run_index LEFT JOIN (
                     SELECT run_id, min(value) AS low, max(value) AS high FROM score_values
                     WHERE {study.condition("reported")} AND isfinite(value) GROUP BY run_id
@@ -125,9 +126,8 @@ def _runs(db: duckdb.DuckDBPyConnection, study: Study) -> pl.DataFrame:
         pl.when(pl.col("language").is_in(own) if own else True).then(_scale(study, part.reported))
         for part, own in study.parts()
     ]
-    return runs.select(
-        "language", "seed", "is_fold", has_scores=pl.col("low").is_not_null(), scale=pl.coalesce(scales)
-    )
+    has_scores = pl.col("low").is_not_null() | pl.col("defers")
+    return runs.select("language", "seed", "is_fold", has_scores=has_scores, scale=pl.coalesce(scales))
 
 
 def _scale(study: Study, reported: Series) -> pl.Expr:

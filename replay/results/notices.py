@@ -217,6 +217,7 @@ def how_to_extend(replayed: Replayed, censored: pl.DataFrame) -> str:
     root = replayed.study.request.warehouse
     # Without --grid, a sweep takes all the task's configs.
     options = ["--languages", languages, *seeds, "--train-to", str(epoch), "-w", str(root)]
+    options += ["--defer-test"] * bool(replayed.study.deferred_phases)
     return f"Train those runs on with:\n  {shlex.join(['replay', 'sweep', *record.command, *options])}"
 
 

@@ -8,14 +8,14 @@ import polars as pl
 from ..checkpoints.opening import opened
 from ..own import verdict
 from ..request import Request
-from . import comparisons, evidence, notices
+from . import comparisons, defaults, evidence, notices
 from .replayed import Replayed
 from .reporting import captions, series
 
 
 def compare(request: Request) -> list[verdict.Answer]:
     """As `comparisons.compare`, task by task."""
-    with opened(request) as (db, found):
+    with opened(request, defaults=defaults.uncombined) as (db, found):
         replayed = comparisons.replay_all(db, found)
         answers = [answer(db, one) for one in replayed]
     notices.announce_all(request, replayed, summary=pl.concat(one.summary for one in answers))

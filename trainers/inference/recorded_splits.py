@@ -13,7 +13,7 @@ from warehouse.storage.journals.run_log import ExampleRow, RunHistory
 from ..examples import Example, Source, Symbols
 from ..runtime import use_device
 from ..spec import DataFormat
-from .scoring import Scorer
+from .scoring import Evaluation, Scorer
 from .stored import Blueprint, load_weights
 
 
@@ -24,20 +24,22 @@ class RecordedSplits:
             self._model = self._blueprint.build()
         self._scorers: dict[str, Scorer] = {}
 
-    def score(self, weights: Weights, split: str) -> tuple[dict[str, float], list[bool]]:
-        """The split's metrics, and whether each example is right."""
-        rows = self._examples[split]
+    def evaluate(self, weights: Weights, split: str) -> Evaluation:
         with as_in_a_sweep():
             if split not in self._scorers:
                 examples = [
                     example
-                    for row in rows
+                    for row in self._examples[split]
                     for example in [example_of(self._blueprint.spec.data, row)] * row.copies
                 ]
                 self._scorers[split] = Scorer(self._model, self._blueprint.spec, {split: examples})
             load_weights(self._model, weights)
-            scores, predictions = self._scorers[split].evaluate()
-        judged = zip(rows, predictions[split], strict=True)
+            return self._scorers[split].evaluate()
+
+    def score(self, weights: Weights, split: str) -> tuple[dict[str, float], list[bool]]:
+        """The split's metrics, and whether each example is right."""
+        scores, predictions = self.evaluate(weights, split)
+        judged = zip(self._examples[split], predictions[split], strict=True)
         return scores[split], [right for row, text in judged for right in [text in row.answers] * row.copies]
 
 

@@ -21,6 +21,14 @@ class Evaluation(NamedTuple):
     predictions: dict[str, list[str]]  # split -> one text for each of the scorer's rows
 
 
+def rows_of(spec: TaskSpec, examples: Sequence[Example]) -> list[ExampleRow]:
+    """As a journal keeps them."""
+    return [
+        ExampleRow(spec.show_source(source), [spec.show_target(answer) for answer in answers], copies)
+        for (source, answers), copies in Counter(examples).items()
+    ]
+
+
 class Scorer:
     """Scores a model's present weights on some splits. Equal sources are decoded once.
 
@@ -42,13 +50,7 @@ class Scorer:
             self._places |= {split: [places[e.source] for e in self._counts[split]] for split in together}
             self._prepared.append(model.prepare(list(sources)))
             start += len(sources)
-        self.rows = {
-            split: [
-                ExampleRow(spec.show_source(source), [spec.show_target(answer) for answer in answers], copies)
-                for (source, answers), copies in counts.items()
-            ]
-            for split, counts in self._counts.items()
-        }
+        self.rows = {split: rows_of(spec, examples) for split, examples in splits.items()}
 
     def evaluate(self) -> Evaluation:
         self._model.eval()

@@ -14,6 +14,7 @@ from warehouse.keys import RunKey, fold_number
 from warehouse.storage import resume_state
 from warehouse.storage.journals.run_log import RunLog
 from warehouse.storage.layout import run_folder
+from warehouse.wording import counted
 
 from ..training.job import Job, RuleCheck
 from ..workers import Workers
@@ -37,6 +38,10 @@ class Policies(NamedTuple):
     rule_has_fired: RuleCheck
 
 
+def _reason(error: BaseException) -> str:
+    return str(error) if isinstance(error, ReplayError) else f"{type(error).__name__}: {error}"
+
+
 class Sweep:
     def __init__(self, request: Request, policies: Policies, open_workers: OpenWorkers) -> None:
         self._policies, self._open_workers = policies, open_workers
@@ -50,6 +55,8 @@ class Sweep:
     def dry_run(self) -> list[estimate.RunEstimate]:
         """The runs still to train. Times a few epochs of one, and stores nothing."""
         jobs = list(self._jobs(self._plan.runs).values())
+        if epochs := sum(map(len, self._deferred().values())):
+            log.info("It would also work out %s.", counted(epochs, "deferred test score"))
         if not jobs:
             self._say_all_is_done()
             return []
@@ -70,6 +77,7 @@ class Sweep:
         else:
             declare(plan)
             self._say_all_is_done()
+        self._score_deferred()
         self._warn_of_short_runs()
         if self._failures:
             raise ReplayError(
@@ -89,6 +97,33 @@ class Sweep:
             self._train(workers, "Folds", plan.folds)
         # DevLang's epoch is known only now if it comes from the main runs.
         self._train(workers, "On to DevLang's epoch", plan.main)
+
+    def _deferred(self) -> dict[RunKey, list[int]]:
+        """The epochs that an earlier sweep left without a test score, and that this one scores."""
+        keys = () if self._plan.request.defer_test else self._plan.runs
+        lacking = {key: self._stored.deferred.get(key, {}) for key in keys if key not in self._failures}
+        if gone := [key for key, own in lacking.items() if not all(own.values())]:
+            log.warning(
+                "%s, such as %s, lack the weights of some epochs here. Those get no test score.",
+                counted(len(gone), "run"), gone[0],
+            )  # fmt: skip
+        return {key: epochs for key, own in lacking.items() if (epochs := [at for at in own if own[at]])}
+
+    def _score_deferred(self) -> None:
+        if not (deferred := self._deferred()):
+            return
+        log.info("Working out the deferred test scores of %s.", counted(len(deferred), "run"))
+        with self._open_workers(len(deferred)) as workers:
+            root, submit = self._plan.request.root, workers.executor.submit
+            running = {submit(calls.score, root, key, epochs): key for key, epochs in deferred.items()}
+            while running:
+                for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                    key = running.pop(future)
+                    if error := future.exception():
+                        self._failures[key] = _reason(error)
+                    else:
+                        log.info("%s is scored. %s to go.", key, counted(len(running), "run"))
+                workers.check()
 
     def _estimate(self, workers: Workers, jobs: list[Job], *, timed: bool) -> list[estimate.RunEstimate]:
         groups = estimate.by_cost(jobs)
@@ -131,10 +166,9 @@ class Sweep:
             folds, dataset = len(plan.parts[key.language]), plan.parts[key.language][number - 1]
         if folds or not dataset.dev:  # No dev score has a say in how long these train.
             spec = spec.model_copy(update={"extend": None})
-        root, device = plan.request.root, plan.request.device
-        return Job(
-            root, key, spec, dataset, device, self._min_epochs(key), self._policies.rule_has_fired, folds
-        )
+        root, device, rule = plan.request.root, plan.request.device, self._policies.rule_has_fired
+        defer_test = plan.request.defer_test and bool(dataset.test)
+        return Job(root, key, spec, dataset, device, self._min_epochs(key), rule, folds, defer_test)
 
     def _train(self, workers: Workers, title: str, keys: Sequence[RunKey]) -> None:
         if jobs := self._jobs(keys):
@@ -167,8 +201,7 @@ class Sweep:
             workers.check()
 
     def _fail(self, job: Job, error: BaseException) -> None:
-        reason = str(error) if isinstance(error, ReplayError) else f"{type(error).__name__}: {error}"
-        self._failures[job.key] = reason
+        reason = self._failures[job.key] = _reason(error)
         log.warning("%s failed: %s", job.key, reason)
         # The cause may well keep this from being written too. The run then shows as interrupted.
         with suppress(OSError, RunBusy), RunLog(job.root, job.key) as run:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from ..examples import Dataset
 from ..training.job import Job
 from .progress import least_epochs, recorded_epochs
 
@@ -41,10 +40,10 @@ def by_cost(jobs: Sequence[Job]) -> list[list[Job]]:
 
 def estimate(jobs: Sequence[Job], weights: int, training: float, scoring: float) -> list[RunEstimate]:
     """`training` and `scoring` are the seconds of one epoch of the first job."""
-    probed = _work(jobs[0].dataset)
+    probed = _work(jobs[0])
     estimates = []
     for job in jobs:
-        recorded, work = recorded_epochs(job), _work(job.dataset)
+        recorded, work = recorded_epochs(job), _work(job)
         usual = round(job.spec.epochs * _EXTENDED_BUDGETS) if job.spec.extend else 0
         epochs = max(least_epochs(job, recorded), usual) - recorded
         seconds = training * work.trained / probed.trained + scoring * work.decoded / max(1, probed.decoded)
@@ -84,8 +83,9 @@ class _Work(NamedTuple):
     predictions: int
 
 
-def _work(dataset: Dataset) -> _Work:
-    distinct = {*dataset.dev, *dataset.test, *dataset.heldout}
+def _work(job: Job) -> _Work:
+    dataset = job.dataset
+    distinct = {*dataset.dev, *(() if job.defer_test else dataset.test), *dataset.heldout}
     trained, decoded = (
         sum(len(e.answers[0]) + 1 for e in examples) for examples in (dataset.train, distinct)
     )

@@ -17,7 +17,7 @@ from warehouse.database import opening
 from warehouse.database.records import RunRecord, read_runs, read_tasks
 from warehouse.errors import ReplayError
 from warehouse.keys import KEY, RunKey, by_key, fold_number
-from warehouse.run_facts import FACTS
+from warehouse.run_facts import FACTS, read_deferred
 from warehouse.storage.journals import task_log
 from warehouse.storage.task_record import TaskRecord
 from warehouse.wording import some
@@ -56,6 +56,7 @@ class Request:
     folds: int | None = None
     # The seeds that get them. None stands for all.
     folded_seeds: Collection[int] | None = None
+    defer_test: bool = False
 
 
 class Stored(NamedTuple):
@@ -63,6 +64,8 @@ class Stored(NamedTuple):
     runs: dict[RunKey, RunRecord]
     unswept: Collection[RunKey] = ()  # the runs that no sweep trained, here or elsewhere
     folds: Mapping[str, int] = {}  # how many each language's training file was dealt into
+    # The epochs that lack their deferred test scores, and whether their weights are here.
+    deferred: Mapping[RunKey, Mapping[int, bool]] = {}
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,15 @@ def read_stored(root: Path, task: str) -> Stored:
         query = f"""SELECT language, max(coalesce({FACTS}.folds, try_cast(phase[5:] AS BIGINT)))
                     FROM run_index WHERE task = ? AND starts_with(phase, 'fold') GROUP BY language"""
         dealt = dict(db.execute(query, [task]).fetchall())
-        return Stored(read_tasks(db).get(task), read_runs(db, task), unswept, dealt)
+        return Stored(read_tasks(db).get(task), read_runs(db, task), unswept, dealt, read_deferred(db, task))
 
 
 def make_plan(request: Request, stored: Stored) -> Plan:
     """Reads and checks every data file, and refuses a task that the warehouse holds in another form."""
     spec = request.spec
     require_swept(stored.task)
+    if request.defer_test and spec.checkpoints == "none":
+        raise ReplayError("--defer-test scores checkpoints later, and checkpoints=none keeps none. Drop one.")
     available = find_languages(spec, request.data_dir)
     targets = _known(request.languages or available, available, "--languages", request.data_dir)
     dev_languages = _dev_languages(request, stored, targets, available)

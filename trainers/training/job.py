@@ -26,9 +26,11 @@ class Job:
     min_epochs: int
     rule_has_fired: RuleCheck
     folds: int | None = None  # how many there are, if the run is one of them
+    defer_test: bool = False  # record the test examples, and leave their scores for later
 
     @property
     def facts(self) -> RunFacts:
+        facts = RunFacts(defers_test=self.defer_test or None)
         if self.dataset.dev and not self.folds:
-            return RunFacts()
-        return RunFacts(ended_by="budget", folds=self.folds, lacks_dev=not self.dataset.dev or None)
+            return facts
+        return facts._replace(ended_by="budget", folds=self.folds, lacks_dev=not self.dataset.dev or None)

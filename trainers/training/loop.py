@@ -9,9 +9,11 @@ from pathlib import Path
 import torch
 
 from warehouse.errors import DamagedFile
+from warehouse.keys import RunKey
 from warehouse.storage import resume_state
 from warehouse.storage.journals.run_log import RunLog
 
+from ..inference.deferred import score_tests
 from ..runtime import device_name, uses_kernels
 from .job import Job
 from .trainer import Trainer
@@ -28,7 +30,7 @@ def train_run(job: Job) -> None:
         if history.status == "complete" and (history.last_epoch or 0) >= job.min_epochs:
             return  # Another sweep got here first.
         started = time.monotonic()
-        trainer = Trainer(job.spec, job.dataset, job.key, job.device)
+        trainer = Trainer(job.spec, job.dataset, job.key, job.device, job.defer_test)
         device = trainer.model.device
         provenance = {
             "device": device_name(device),
@@ -90,10 +92,16 @@ def _restore(trainer: Trainer, run: RunLog) -> int:
     return epoch
 
 
+def score_deferred(root: Path, key: RunKey, epochs: list[int]) -> None:
+    with _ONE_RUN_AT_A_TIME:
+        if problems := [problem for _, problem in score_tests(root, key, epochs) if problem]:
+            raise DamagedFile(f"{problems[0]}.")
+
+
 def probe_run(job: Job, timed: bool) -> tuple[int, float, float]:
     """The model's number of weights and, if timed, the seconds that one epoch trains and scores."""
     with _ONE_RUN_AT_A_TIME:
-        trainer = Trainer(job.spec, job.dataset, job.key, job.device)
+        trainer = Trainer(job.spec, job.dataset, job.key, job.device, job.defer_test)
         weights = sum(parameter.numel() for parameter in trainer.model.parameters())
         training = scoring = 0.0
         with tempfile.TemporaryDirectory() as folder, RunLog(Path(folder), job.key) as run:

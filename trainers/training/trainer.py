@@ -8,7 +8,7 @@ from warehouse.storage.checkpoints import Snapshot
 from warehouse.storage.journals.run_log import RunLog
 
 from ..examples import Dataset
-from ..inference.scoring import Scorer
+from ..inference.scoring import Scorer, rows_of
 from ..inference.stored import Blueprint, load_weights, weights_of
 from ..models import model_class
 from ..runtime import keep_freed_memory, seed_from
@@ -17,7 +17,9 @@ from .optimizer import ClippedAdam
 
 
 class Trainer:
-    def __init__(self, spec: TaskSpec, dataset: Dataset, key: RunKey, device: str = "cpu") -> None:
+    def __init__(
+        self, spec: TaskSpec, dataset: Dataset, key: RunKey, device: str = "cpu", defer_test: bool = False
+    ) -> None:
         self._spec, self._key = spec, key
         keep_freed_memory()
         vocabulary = model_class(spec.model).build_vocabulary(dataset.train)
@@ -34,7 +36,10 @@ class Trainer:
         # Scores come from a second model that holds the stored weights. Training goes on unrounded.
         self._scored_model = self.blueprint.build(device)
         splits = {"dev": dataset.dev, "test": dataset.test, HELDOUT: dataset.heldout}
-        self.scorer = Scorer(self._scored_model, spec, {name: rows for name, rows in splits.items() if rows})
+        splits = {name: examples for name, examples in splits.items() if examples}
+        deferred = {"test": rows_of(spec, splits.pop("test"))} if defer_test else {}
+        self.scorer = Scorer(self._scored_model, spec, splits)
+        self._rows = self.scorer.rows | deferred
 
     def train(self, epoch: int) -> float:
         """One pass over the training set. Returns the mean of the batch losses, weighted by batch size."""
@@ -56,7 +61,7 @@ class Trainer:
         snapshot = self._snapshot()
         load_weights(self._scored_model, snapshot.weights())
         scores, predictions = self.scorer.evaluate()
-        for split, rows in self.scorer.rows.items():
+        for split, rows in self._rows.items():
             log.add_examples(split, rows)
         kept = None if self._spec.checkpoints == "none" else snapshot
         log.add_epoch(epoch, {"train": {"loss": loss}, **scores}, predictions=predictions, snapshot=kept)

@@ -11,7 +11,7 @@ from warehouse.keys import RunKey
 from warehouse.progress import Progress
 from warehouse.wording import counted
 
-from ...engine.combination import VOTE
+from ...engine.combination import DEFERRED, VOTE
 from .scoring import Done, Job, ScoringFunction, score, score_in_worker
 
 log = logging.getLogger(__name__)
@@ -29,11 +29,15 @@ class Dispatcher(ExitStack):
         self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="replay-"))
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[RunKey, Done]]:
-        total, runs = sum(job.models for job in jobs), len({key for job in jobs for key in job.names})
+        total, runs = (
+            sum(job.models for job in jobs),
+            len({key for job in jobs for key in job.names or [job.key]}),
+        )
         splits = " and ".join(sorted({split for job in jobs for split in job.metrics}))
+        kind = "checkpoint" if jobs[0].method == DEFERRED else "combined model"
         log.info(
             "Scoring %s of %s on %s. Each score is stored, so this is done once.",
-            counted(total, "combined model"), counted(runs, "run"), splits,
+            counted(total, kind), counted(runs, "run"), splits,
         )  # fmt: skip
         # Votes are quick, and a user's function may hold a GPU, so both stay in this process.
         heavy = [job for job in jobs if job.swept and job.method != VOTE]

@@ -1,11 +1,12 @@
-"""Scoring the combined models that a request needs, before it is replayed.
+"""Scoring the combined models and deferred checkpoints that a request needs, before it is replayed.
 
 The policies say which scores they lack, the database is closed, and those are worked out. A search may then
 lack others, such as its winner's test score, so this goes round until nothing new is asked for.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
@@ -13,18 +14,20 @@ import duckdb
 from warehouse.database.opening import reading
 from warehouse.errors import NoWeights
 from warehouse.keys import KEY, RunKey, by_key
+from warehouse.run_facts import read_deferred
+from warehouse.storage.journals.run_log import is_busy
 from warehouse.storage.saved_files import weight_files
 from warehouse.wording import install_advice
 
 from ...engine import combined, executor, picks
-from ...engine.combination import VOTE, Combination
+from ...engine.combination import DEFERRED, VOTE, Combination
 from ...engine.compiler import Queries
 from ...engine.pooling import Unscored
 from ...engine.soup import Soup
-from ...engine.study import NotInTask, Series, Study, among
+from ...engine.study import NotInTask, Series, Study, among, trainers_metrics
 from ...sql_text import literal, nested
 from .dispatch import Dispatcher
-from .scoring import Job, trainers_metrics
+from .scoring import BUSY, Done, Job
 from .sources import SavedNames, saved_names
 
 # Each run's splits with examples, and whether the warehouse holds weights of it.
@@ -34,6 +37,10 @@ FROM run_index
 LEFT JOIN (SELECT run_id, list(DISTINCT split ORDER BY split) AS splits FROM examples GROUP BY run_id)
     USING (run_id)
 WHERE task = ?"""
+
+_Problems = dict[tuple[RunKey, str], tuple[str, str]]  # run and digest -> status and reason
+# The members of a vote whose test predictions were deferred, and whether their weights are here.
+_Voters = dict[tuple[RunKey, int], bool]
 
 
 class _MissingScore(NamedTuple):
@@ -49,11 +56,23 @@ class _MissingScore(NamedTuple):
 def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey, str, str, str], ...]:
     """Returns what could not be scored, as `Request.unscorable` holds it."""
     root = found[0].request.warehouse
-    problems: dict[tuple[RunKey, str], tuple[str, str]] = {}
+    problems: _Problems = {}
     tried: set[tuple[RunKey, Combination, Series, bool]] = set()
+    decoded: set[tuple[RunKey, int]] = set()
     while True:
         with reading(root) as db:
             missing = [one for study in found for one in _missing_scores(db, study)]
+            picked = {one for study in found for one in _deferred_picks(db, study)}
+            tasks = [study.task for study in found if study.defers and missing]
+            deferred = {key: own for task in tasks for key, own in read_deferred(db, task).items()}
+        # A vote needs its members' predictions first.
+        voters = [_deferred_voters(one, deferred) for one in missing]
+        picked.update(*(own for own in voters if all(own.values())))
+        if picked := picked - decoded:
+            decoded |= picked
+            problems |= _score_deferred(root, picked, dispatcher)
+            continue
+        missing = [_held_up(one, own, problems) for one, own in zip(missing, voters, strict=True)]
         missing = [one for one in missing if (*one[:3], bool(one.soup)) not in tried]
         jobs: dict[tuple[RunKey, str], Job] = {}
         for key, combination, series, swept, soup, names, obstacle in missing:
@@ -74,7 +93,45 @@ def score(found: Sequence[Study], dispatcher: Dispatcher) -> tuple[tuple[RunKey,
                 problems |= {(run, combination.digest): ("no_weights", problem) for run in runs}
 
 
+def _deferred_picks(db: duckdb.DuckDBPyConnection, study: Study) -> list[tuple[RunKey, int]]:
+    try:
+        return list(picks.deferred(db, study))
+    except NotInTask:
+        return []  # The replay will say so.
+
+
+def _deferred_voters(one: _MissingScore, deferred: Mapping[RunKey, Mapping[int, bool]]) -> _Voters:
+    if one.combination.method != VOTE or one.series.split != "test":
+        return {}
+    members = ((run, at) for run, part in one.combination.parts(one.key).items() for at in part.epochs)
+    return {(run, at): deferred[run][at] for run, at in members if at in deferred.get(run, ())}
+
+
+def _held_up(one: _MissingScore, voters: _Voters, problems: _Problems) -> _MissingScore:
+    """With the reason why these members of a vote still have no predictions."""
+    if not all(voters.values()):
+        why = "the test predictions of its members were deferred, and weights that it needs were pruned"
+        return one._replace(obstacle=("no_weights", why))
+    reasons = (problems[run, str(at)] for run, at in voters if (run, str(at)) in problems)
+    return one._replace(obstacle=next(reasons, one.obstacle))
+
+
+def _score_deferred(root: Path, picked: Iterable[tuple[RunKey, int]], dispatcher: Dispatcher) -> _Problems:
+    jobs: dict[RunKey, Job] = {}
+    for key, epoch in sorted(picked):
+        job = jobs.setdefault(key, Job(root, key, DEFERRED, True, {}))
+        job.add(Combination(DEFERRED, (epoch,), (1.0,)), "test", "accuracy")
+    obstacles = {key: why for key in jobs if (why := _lacks_trainers() or (is_busy(root, key) and BUSY))}
+    done: list[tuple[RunKey, Done]] = [
+        (key, (one, why)) for key, why in obstacles.items() for one in jobs.pop(key).wanted
+    ]
+    done += dispatcher.run(list(jobs.values())) if jobs else ()
+    return {(key, str(one.epochs[0])): ("unscored", why) for key, (one, why) in done if why}
+
+
 def _missing_scores(db: duckdb.DuckDBPyConnection, study: Study) -> Iterator[_MissingScore]:
+    if not study.request.combines:
+        return
     try:
         lacking = [(part, one.combination.runs[0], one) for part, one in picks.unscored_pools(db, study)]
         lacking += [
@@ -131,9 +188,12 @@ def _cannot_measure(study: Study, method: str, series: Series, splits: list[str]
         has = f"{' and '.join(metrics)} on {', '.join(splits)}"
         return "unscored", f"a combined model has {has}, and no {series}"
     needs_trainers = method != VOTE or series.metric != "accuracy"
-    if needs_trainers and not (find_spec("torch") and find_spec("rapidfuzz")):
-        return "unscored", f"scoring it needs the trainers: {install_advice('train')}"
-    return None
+    return ("unscored", why) if needs_trainers and (why := _lacks_trainers()) else None
+
+
+def _lacks_trainers() -> str | None:
+    has_them = find_spec("torch") and find_spec("rapidfuzz")
+    return None if has_them else f"scoring it needs the trainers: {install_advice('train')}"
 
 
 def _cannot_read(

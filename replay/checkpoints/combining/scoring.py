@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from warehouse.database.opening import reading
 from warehouse.database.records import require_task
-from warehouse.errors import NoWeights
+from warehouse.errors import NoWeights, RunBusy
 from warehouse.keys import RunKey
 from warehouse.storage.journals.combination_log import digest_of_parts, store_combination
 from warehouse.storage.journals.marks import mark_of
 
-from ...engine.combination import VOTE, Combination
+from ...engine.combination import DEFERRED, VOTE, Combination
 from ...engine.soup import Soup
 from .averaging import Weights, average, averages
 from .members import Members
@@ -22,6 +21,7 @@ from .users_function import Judgement, ScoringFunction, UsersJudge
 
 # A soup reads this many of its next candidates in one pass.
 _READ_AHEAD = 32
+BUSY = "its test score was deferred, and another process is writing the run. Ask again when that is done"
 
 # A combination that has been dealt with, and why it has no score, if it has none.
 Done = tuple[Combination, str | None]
@@ -80,7 +80,8 @@ class Job:
 def score(job: Job, tally: Path, function: ScoringFunction | None = None) -> Iterator[Done]:
     """Adds a byte to `tally` for each model. Its folder is for scratch, and lasts as long as the command."""
     with tally.open("ab", buffering=0) as file:
-        for done in _score_votes(job) if job.method == VOTE else _score_averages(job, function, tally.parent):
+        own_way = {VOTE: _score_votes, DEFERRED: _score_deferred}.get(job.method)
+        for done in own_way(job) if own_way else _score_averages(job, function, tally.parent):
             file.write(b".")
             yield done
 
@@ -151,9 +152,17 @@ def _judge(job: Job, key: RunKey, members: Members, function: ScoringFunction | 
     return lambda weights, _, split: ours.score(weights, split)
 
 
-def trainers_metrics(settings: Mapping[str, Any]) -> tuple[str, ...]:
-    """What our trainers measure in a task with these settings."""
-    return ("accuracy", "edit_distance", *(("cer", "wer") if settings.get("error_rates") else ()))
+def _score_deferred(job: Job) -> Iterator[Done]:
+    from ...own import deferred
+
+    left = {one.epochs[0]: one for one in job.wanted}
+    try:
+        for epoch, problem in deferred.score_tests(job.root, job.key, list(left)):
+            yield left.pop(epoch), problem
+    except RunBusy:
+        yield from ((one, BUSY) for one in left.values())
+    except OSError as error:
+        yield from ((one, f"its deferred test score cannot be stored: {error}") for one in left.values())
 
 
 def _score_votes(job: Job) -> Iterator[Done]:

@@ -19,7 +19,7 @@ FROM (SELECT * EXCLUDE (combination, replaced, outcome, rule_needs) FROM judged 
 UNION ALL
 SELECT * EXCLUDE (combination, replaced, outcome, rule_needs) REPLACE (
     combination.members AS members, combination.weights AS weights, combination.digest AS digest,
-    combination.members[-1] AS epoch, NULL AS checkpoint,
+    combination.members[-1] AS epoch, NULL AS checkpoint, NULL AS waits_for,
     CASE WHEN $dev_only THEN combination.value ELSE combination.dev END AS dev,
     CASE WHEN NOT $dev_only AND isfinite(combination.value) AND cut_short IS NULL THEN combination.value END AS test,
     outcome AS status,

@@ -81,6 +81,8 @@ ended AS (
 judged AS (
     SELECT * EXCLUDE (reason),
            CASE WHEN ends_at IS NOT NULL OR cut_short IS NOT NULL AND epoch IS NOT NULL THEN 'censored'
+                WHEN upper_bound AND $partly_scored IS NOT NULL THEN 'unscored'
+                WHEN wait IS NOT NULL THEN wait.status
                 WHEN epoch IS NULL OR NOT coalesce(isfinite(value), false) THEN 'no_data'
                 WHEN can_stop AND stopped_at IS NULL THEN 'exhausted'
                 ELSE 'ok' END AS outcome,
@@ -88,6 +90,7 @@ judged AS (
            CASE WHEN outcome = 'censored' THEN coalesce('the recording ends at ' || $unit || ' ' || ends_at, cut_short)
                 WHEN outcome = 'exhausted' THEN 'the rule had not fired by the end of the recording'
                 WHEN outcome = 'ok' THEN NULL
+                WHEN outcome IN ('unscored', 'no_weights') THEN coalesce(wait.why, $partly_scored)
                 WHEN wanted IS NULL THEN coalesce(reason, CASE WHEN last_dev_epoch IS NULL
                     THEN 'the run has no ' || $select_split || '/' || $select_metric ELSE fallback_reason END)
                 WHEN starts_at IS NOT NULL THEN $too_early || $unit
@@ -98,6 +101,7 @@ judged AS (
                 ELSE greatest(epoch, stopped_at::BIGINT) END AS stop
     FROM (SELECT *, coalesce(fold_run, run_id) AS scored_run FROM ended)
     LEFT JOIN (SELECT * RENAME (run_id AS scored_run) FROM met) USING (scored_run, wanted)
+    LEFT JOIN (SELECT run_id AS scored_run, epoch, wait FROM ($deferred) AS wait) USING (scored_run, epoch)
 )
 SELECT task, language, seed, policy, draw,
        CASE WHEN wanted IS NOT NULL THEN asked_epoch END AS asked_epoch,
@@ -119,6 +123,7 @@ SELECT task, language, seed, policy, draw,
                  + coalesce(fold_epochs, 0)
        END::DOUBLE AS trained,
        CASE WHEN epoch IS NOT NULL AND coalesce(stop, last_dev_epoch, epoch) + from_zero::INTEGER < schedule THEN schedule END AS schedule,
+       CASE WHEN outcome = 'unscored' THEN wait END AS waits_for,
        -- For tuning, which must not depend on where the reported scores lie.
        position, wanted, from_zero, cut_short, judged.stopped_at AS asked_stop, coalesce(chosen_by, CASE WHEN epoch = wanted THEN judged.dev END) AS selected
 FROM judged LEFT JOIN checkpoint_names USING (run_id, epoch)

@@ -23,7 +23,8 @@ at_hand AS (
           UNION ALL
           SELECT run_id, epoch FROM checkpoint_names WHERE $method = 'average'
           UNION ALL
-          SELECT run_id, epoch FROM outcome_bits WHERE $method = 'vote' AND run_id IN (SELECT run_id FROM examples))
+          SELECT run_id, epoch FROM (SELECT run_id, epoch FROM outcome_bits UNION ALL SELECT run_id, epoch FROM ($deferred))
+          WHERE $method = 'vote' AND run_id IN (SELECT run_id FROM examples))
     SEMI JOIN wanted USING (run_id)
     GROUP BY run_id
 ),

@@ -20,6 +20,8 @@ SHUFFLE_COST = 3
 def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed, thinned: list[str]) -> report.DevSizes | None:
     """Adds to `thinned` if there is too much to draw from."""
     study = replayed.study
+    if study.partly_scored:
+        return None
     if any(part.selection_problem or not part.selected.is_accuracy for part, _ in study.parts()):
         return None
     dev_sets = db.execute(

@@ -33,6 +33,8 @@ def gather(
     db: duckdb.DuckDBPyConnection, replayed: Replayed, task: report.TaskResults
 ) -> report.FixedEpochs | None:
     """`replayed` has the oracle's scores. Adds to `task.thinned` what it leaves out."""
+    if replayed.study.partly_scored:
+        return None
     counted = evidence.comparable(replayed).filter(task.is_counted)
     runs = counted.select("language", "seed", "oracle").unique()
     # In a search, every config is replayed at every epoch.

@@ -38,7 +38,7 @@ _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}
 def write_report(request: Request, output: File) -> Path:
     path = _output_path(output, _PAGE, _REPORT_ENDINGS)
     _refuse_too_many(request)
-    with opened(request) as (db, found):
+    with opened(request, defaults=defaults.uncombined) as (db, found):
         replayed = comparisons.replay_all(db, found)
         notices.announce_all(request, replayed)
         replayed = [one for one in replayed if one.picks.height]
@@ -96,7 +96,7 @@ def _of_one_task(request: Request, name: str, seed: Seed) -> dict[str, Any]:
         # Before any combined model is scored.
         with reading(request.warehouse) as db:
             _require_one(studies(db, request))
-    with opened(request) as (db, found):
+    with opened(request, defaults=defaults.uncombined) as (db, found):
         _require_one(found)
         [replayed] = comparisons.replay_all(db, found)
         if replayed.picks.is_empty():

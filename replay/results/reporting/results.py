@@ -13,6 +13,7 @@ from warehouse.interrupts import watched
 from warehouse.wording import some
 
 from ...engine.picks import show_sql
+from ...engine.study import PARTLY_SCORED
 from ...own import report
 from .. import comparisons, evidence, notices
 from ..replayed import Replayed
@@ -49,6 +50,8 @@ class Gatherer:
         self.study, self.labels = replayed.study, replayed.labels
         self.runs = self.replayed.picks.select("language", "seed").unique().sort("language", "seed")
         self.thinned: list[str] = []
+        if self.study.partly_scored:
+            self.thinned.append(f"Test curves, fixed stops and dev-set sizes are left out: {PARTLY_SCORED}.")
 
     def all_but_dev_sizes(self) -> report.TaskResults:
         task = self._basics(self._baselines())
@@ -103,6 +106,7 @@ class Gatherer:
                 "Data checksums": record.data,
             },
             thinned=self.thinned,
+            partly_scored=f"It needs whole test curves, and {PARTLY_SCORED}." * study.partly_scored,
         )
 
     def _against(self, baseline: str) -> report.Comparison:
@@ -177,6 +181,8 @@ class Gatherer:
         run_ids = runs["run_id"].drop_nulls().to_list()
         wanted = f"FROM score_values WHERE run_id IN (SELECT unnest({run_ids}::BIGINT[]))"
         selected, reported = (self.study.condition(which) for which in ("selected", "reported"))
+        if self.study.partly_scored:  # A line through the picks would pass for the curve.
+            reported = "false"
         points = pl.DataFrame(
             self.db.sql(
                 f"""SELECT run_id::BIGINT AS run_id, epoch, selected, reported

@@ -54,6 +54,7 @@ class RunHistory:
     names: dict[int, tuple[str, str | None]] = field(default_factory=dict)  # a user's file, and its hash
     examples: dict[str, list[ExampleRow]] = field(default_factory=dict)
     predictions: dict[str, dict[int, str]] = field(default_factory=dict)  # split -> example -> the latest
+    predicted_at: dict[str, int] = field(default_factory=dict)  # split -> the epoch of those
     predicted: dict[int, dict[str, int]] = field(default_factory=dict)  # epoch -> split -> the texts' hash
 
     @classmethod
@@ -73,6 +74,12 @@ class RunHistory:
         key = split, metric
         return {epoch: scores[key] for epoch, scores in sorted(self.scores.items()) if key in scores}
 
+    def before(self, epoch: int) -> int | None:
+        """The evaluation just before this one."""
+        if self.last_epoch is None or self.last_epoch < epoch:
+            return self.last_epoch
+        return max((at for at in self.scores if at < epoch), default=None)
+
     def apply(self, event: Event) -> None:
         match event["event"]:
             case "start" | "status":
@@ -90,6 +97,7 @@ class RunHistory:
                 for change in event["changes"]:
                     changed = zip(change["examples"], change["predictions"], strict=True)
                     self.predictions.setdefault(change["split"], {}).update(changed)
+                    self.predicted_at[change["split"]] = event["epoch"]
                     said = hash(tuple(change["predictions"]))
                     self.predicted.setdefault(event["epoch"], {})[change["split"]] = said
                 for split in event["outcomes"]:
@@ -228,13 +236,15 @@ class RunLog:
     ) -> None:
         """Record one epoch, whole or not at all. A split's predictions come once an epoch.
 
-        A sweep's come in epoch order, and are stored where they change. A recorder's are all stored.
+        A sweep's are stored where they change, if they follow those of the evaluation just before. Otherwise
+        all are stored, as a recorder's are, so that an epoch between can be scored later.
         """
         bits = {split: as_bits(values) for split, values in (outcomes or {}).items()}
         changes: list[dict[str, Any]] = []
         for split, predicted in (predictions or {}).items():
             rows = self.history.examples[split]
-            latest = self.history.predictions.get(split, {}) if changes_only else {}
+            follows = changes_only and self.history.predicted_at.get(split) == self.history.before(epoch)
+            latest = self.history.predictions.get(split, {}) if follows else {}
             bits[split] = "".join(
                 ("1" if text in row.answers else "0") * row.copies
                 for row, text in zip(rows, predicted, strict=True)
