@@ -21,7 +21,7 @@ _NOT_FOR_FIT = ("extend", "train_limit", "dev_limit", "test_limit")
 
 
 class Length(NamedTuple):
-    updates: int  # for 100 different rows. They grow with the cube root of that number.
+    updates: int  # for 100 different rows. They grow with the square root of that number.
     least_epochs: int
 
 
@@ -86,7 +86,7 @@ def choose_recipe(
     asked = spec.overridden(plain, [one for one in overrides if "evaluate_every" not in one])
     batches = math.ceil(len(given.examples) / asked.settings.batch_size)
     updates, least = LENGTHS[model]
-    growth = (len(set(given.examples)) / 100) ** (1 / 3)
+    growth = math.sqrt(len(set(given.examples)) / 100)
     epochs = asked.epochs if "epochs" in stated else max(least, math.ceil(updates * growth / batches))
     every = max(1, epochs // EVALUATIONS)
     if "epochs" in stated:

@@ -11,6 +11,11 @@ HERE = Path(__file__).parent
 CURVES = BUNDLED_STUDIES / "labels"
 DEVELOPMENT = sorted(load_spec("morph").dev_languages or [])
 BENCHMARKED, PLANNED = 12, 40
+TASK, ALL_LABELS = "morph-labels", "morph-labels-200"
+NORM_TASKS = {"norm-labels-500": 500, "norm-labels-2000": 2000}
+# No other study has used these. Only the first has folds.
+SEEDS = range(11, 16)
+FITS = HERE / "fits.csv"
 
 
 def drawn_languages(data: Path) -> tuple[list[str], list[str]]:

@@ -37,7 +37,7 @@ def test_the_length_is_fixed_in_updates(rows, batch_size):
     updates, least_epochs = LENGTHS["pointer-generator"]
     batches = math.ceil(rows / batch_size)
     assert recipe.spec.epochs == pytest.approx(
-        max(updates * (rows / 100) ** (1 / 3) / batches, least_epochs), rel=0.05
+        max(updates * math.sqrt(rows / 100) / batches, least_epochs), rel=0.05
     )
     assert len(recipe.epochs) == 5 and recipe.epochs[-1] == recipe.spec.epochs
 

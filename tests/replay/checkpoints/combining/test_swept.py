@@ -81,7 +81,9 @@ def test_a_vote_equals_a_plain_count_and_what_predict_gives(cli, swept, data):
     for language, test in replay.pick("vote:4,at=4", warehouse=swept)["language", "test"].rows():
         assert test == sum(text == answer for whose, _, text, answer in elected if whose == language) / 15
     predicted = cli("predict", "vote:4,at=4", "--language", "bb", data / "bb.test", "--format", "json").json()
-    assert {tuple(row.values()) for row in predicted} == {row[1:3] for row in elected if row[0] == "bb"}
+    assert {(row["source"], row["prediction"]) for row in predicted} == {
+        row[1:3] for row in elected if row[0] == "bb"
+    }
     folder = cli("checkout", "vote:4,at=4", "--language", "bb", "-o", swept.parent / "voters").out.strip()
     assert cli("predict", folder, data / "bb.test", "--format", "json").json() == predicted
 
