@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 
 class Expression(str):
@@ -62,6 +63,7 @@ def code_only(sql: str) -> str:
     return _TOKEN.sub(lambda token: token[0] if token.lastgroup not in (None, "tag") else " ", sql)
 
 
+@lru_cache(maxsize=64)  # Each step of a replay nests the same texts again.
 def nested(sql: str) -> str:
     """The query on lines of its own, indented except within strings, ready to go between brackets."""
     spans_lines = any("\n" in token[0] for token in _TOKEN.finditer(sql))

@@ -30,6 +30,8 @@ _COMBINATION = """STRUCT(members BIGINT[], weights DOUBLE[], digest VARCHAR, dev
     status VARCHAR, why VARCHAR, asked_epoch DOUBLE)"""
 _NO_ENDINGS = "SELECT 0 AS run_id, NULL::VARCHAR AS ended_by, NULL::BIGINT AS budget_ends_at WHERE false"
 _NONE_DEFERRED = "SELECT 0 AS run_id, 0::BIGINT AS epoch, '' AS status, '' AS why WHERE false"
+_NO_RULE_ENDS = "SELECT 0 AS run_id, NULL::BIGINT AS stopped_at WHERE false"
+_NONE_STOPPED = "SELECT 0 AS run_id, NULL::BOOLEAN AS by_patience WHERE false"
 TOO_EARLY = "the run is first evaluated after the asked "  # epoch, or step
 # A built-in policy with one of these reads each run by itself.
 _RUN_BY_RUN = {Trait.OWN_DEV_SET, Trait.UPPER_BOUND, Trait.NO_SCORES, Trait.FOLDS}
@@ -72,6 +74,7 @@ class Queries:
     runs: int = 0  # how many it has
     run_span: tuple[int, int] | None = None  # its first and last run_id, if no other task's lie between
     first_epoch: int = 1  # 0 where most of its runs number their epochs from there
+    is_uneven: bool = True  # whether its dev curves may differ in length
     positions: Sequence[int] | None = None  # only these of the request's policies
     draws: range | None = None  # only these draws of a dev set
 
@@ -97,6 +100,7 @@ class Queries:
             "unit": study.unit,
             "select_split": study.selected.split,
             "select_metric": study.selected.metric,
+            "ending_split": "dev" if study.selected.split == "train" else study.selected.split,
             "report_split": study.reported.split,
             "report_metric": study.reported.metric,
             "loss_metric": study.loss_metric,
@@ -156,13 +160,18 @@ class Queries:
         )
 
     def _endings(self) -> str:
-        study, rule = self.study, self._rule()
-        [devset] = parse(["devset"])
+        """Steps that can find nothing are left out, since planning them is much of a small replay."""
+        study, rule, extended, stopped = self.study, self._rule(), _NO_RULE_ENDS, _NONE_STOPPED
+        if rule["rule_extend"] is not None:
+            [devset] = parse(["devset"])
+            extended = fill(devset.file.sql, devset.values(rule))
+        elif self.is_uneven:
+            stopped = self.step("stopped_early")
         return self.step(
             "endings",
             **rule,
-            devset=Expression(nested(fill(devset.file.sql, devset.values(rule)))),
-            ending_split="dev" if study.selected.split == "train" else study.selected.split,
+            devset=Expression(nested(extended)),
+            stopped=Expression(nested(stopped)),
             rule_metric="accuracy" if "accuracy" in study.directions else study.selected.metric,
         )
 

@@ -56,12 +56,13 @@ _built_in_columns: dict[tuple[str, bool], list[str]] = {}
 def task_runs(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
     """Holds the temporary table `task_runs`, and gives the queries with what it says of the task."""
     db.execute(_GROUP_IN_ARRAYS)
-    store(db, "task_runs", queries.task_runs(endings=False))
+    endings = queries.reads_endings
+    _store_runs(db, queries, endings=endings)
     try:
         [(languages, configs, first, last, count, from_zero)] = db.execute(_SURVEY).fetchall()
         queries = replace(queries, first_epoch=0 if from_zero else 1)
-        if queries.reads_endings:
-            store(db, "task_runs", queries.task_runs(endings=True))
+        if endings and from_zero and queries.study.record.rule_epochs:  # The budget ends one epoch sooner.
+            _store_runs(db, queries, endings=True)
         span = (first, last) if count and last - first + 1 == count else None
         yield replace(
             queries,
@@ -72,6 +73,12 @@ def task_runs(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queri
         )
     finally:
         db.execute("; ".join(f"DROP TABLE IF EXISTS temp.{name}" for name in _TEMPORARY))
+
+
+def _store_runs(db: duckdb.DuckDBPyConnection, queries: Queries, *, endings: bool) -> None:
+    if endings and queries.study.record.rule_extend is None:
+        queries = replace(queries, is_uneven=bool(db.execute(queries.step("uneven")).fetchall()))
+    store(db, "task_runs", queries.task_runs(endings=endings))
 
 
 def answers_sql(db: duckdb.DuckDBPyConnection, queries: Queries, policy: Policy) -> tuple[str, list[str]]:
@@ -124,7 +131,7 @@ def ask(db: duckdb.DuckDBPyConnection, queries: Queries) -> Iterator[Queries]:
                 if not policy.file.built_in:
                     _refuse_faults(db, position, policy)
             if not has_endings and db.execute(_UNFIRED).fetchall():
-                store(db, "task_runs", queries.task_runs(endings=True))
+                _store_runs(db, queries, endings=True)
                 has_endings = True
             yield round
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -34,11 +35,16 @@ def rule_has_fired(dev_accuracy: Sequence[float], rule_epochs: int, rule_extend:
     """Whether the task's original rule has ended within this curve, whose epochs count from 1."""
     [devset] = specs.parse(["devset"])
     query = fill(devset.file.sql, devset.values({"rule_epochs": rule_epochs, "rule_extend": rule_extend}))
-    with closing(duckdb.connect(config={"threads": 1})) as db:
+    with closing(_scratch_database().cursor()) as db:
         db.execute(
-            """CREATE TABLE curves AS
+            """CREATE TEMP TABLE curves AS
                SELECT 1 AS run_id, epoch, CASE WHEN isfinite(dev) THEN dev END AS score
                FROM unnest(?::VARCHAR::DOUBLE[]) WITH ORDINALITY AS curve(dev, epoch)""",
             [str([float(value) for value in dev_accuracy])],
         )
         return bool(db.execute(f"SELECT 1 FROM ({query}) WHERE stopped_at IS NOT NULL").fetchall())
+
+
+@cache  # Starting one takes longer than the question.
+def _scratch_database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1})

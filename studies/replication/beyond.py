@@ -1,5 +1,6 @@
 """Other policies without a dev set, on morph: the one task with languages besides development languages."""
 
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -53,6 +54,7 @@ def neighbouring_epochs(root: Path) -> list[Row]:
     ]
 
 
+@cache
 def _devlang_on_others(root: Path) -> pl.DataFrame:
     return replay.pick("devlang", warehouse=root, task="morph").filter(~IS_DEVELOPMENT)
 

@@ -99,6 +99,7 @@ def by_language(root: Path, task: str) -> list[Row]:
     ]
 
 
+@cache
 def beside(root: Path, task: str) -> pl.DataFrame:
     picks = replay.pick("devset", "devlang", warehouse=root, task=task)
     devset, devlang = (
