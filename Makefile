@@ -2,17 +2,21 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test pytest lint bytecode bench
+.PHONY: demo test quick pytest lint bytecode bench
 
 demo: .venv/with-train
 	$(BIN)/replay demo --warehouse replay-demo
 
 test: lint pytest
 
+quick: bytecode
+	$(PYTEST) -m "not slow"
+
 pytest: bytecode
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 lint: .venv/with-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -12,6 +13,7 @@ from replay.cli.main import main
 
 # Sweeps and reports are slow to make, and tests of several packages read them.
 pytest_plugins = [
+    "tests.open_databases",
     "tests.replay.results.report_fixtures",
     "tests.trainers.tiny_fixtures",
     "tests.trainers.toy_fixtures",
@@ -23,6 +25,31 @@ settings.load_profile("seeded")
 # Tests run side by side; a thread pool in each would only make them fight.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("REPLAY_WAREHOUSE", None)
+
+# As the command does. Torch and its kin have a million objects, which each search would go through.
+gc.set_threshold(100_000)
+
+# `make quick` runs the tests whose ids begin so. All others are marked `slow`.
+QUICK = (
+    "tests/analysis/test_comparison.py",
+    "tests/analysis/test_resampling.py",
+    "tests/analysis/test_tables.py",
+    "tests/replay/checkpoints/combining/test_averaging.py",
+    "tests/replay/checkpoints/combining/test_swept.py::test_an_averages_score",
+    "tests/replay/cli/test_command.py::test_every_command",
+    "tests/replay/engine/test_picks.py",
+    "tests/replay/engine/test_rank.py",
+    "tests/replay/policies/test_against_plain.py",
+    "tests/replay/results/test_report.py::test_lower_is_better",
+    "tests/replay/test_options.py",
+    "tests/test_links.py",
+    "tests/trainers/data/test_readers.py",
+    "tests/trainers/data/test_spec.py",
+    "tests/trainers/sweep/test_sweep.py::test_every_epoch",
+    "tests/warehouse/importers/test_formats.py",
+    "tests/warehouse/importers/test_tool_logs.py",
+    "tests/warehouse/storage/",
+)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -73,6 +100,15 @@ def cli(root, capsys, monkeypatch):
         return result
 
     return run
+
+
+def pytest_itemcollected(item):
+    if not item.nodeid.startswith(QUICK):
+        item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_call(item):

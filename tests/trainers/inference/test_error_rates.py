@@ -1,12 +1,12 @@
 import pytest
+from replay.own.trainers.inference.error_rates import error_rates
+from replay.own.trainers.spec import load_spec
+from replay.own.trainers.sweep import plan
+from replay.own.trainers.training.job import Job
+from replay.own.trainers.training.loop import train_run
 
 import replay
 from tests.trainers import tiny
-from trainers.inference.error_rates import error_rates
-from trainers.spec import load_spec
-from trainers.sweep import plan
-from trainers.training.job import Job
-from trainers.training.loop import train_run
 
 
 def test_rates_are_over_the_whole_split():

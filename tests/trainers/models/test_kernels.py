@@ -71,7 +71,8 @@ def test_a_mismatched_product_is_refused_and_writes_nothing(out, rows, matrix):
 def test_the_kernels_are_right_at_the_vector_width_that_this_processor_lacks(tmp_path):
     """LLVM fits vectors of any width to any processor, so only our own look at its features is changed."""
     script = f"""
-import sys, pytest
+import gc, sys, pytest
+gc.set_threshold(100_000)
 from unittest.mock import patch
 with patch("numba.core.config.CPU_FEATURES", {"+avx512f" * (LANES == 8)!r}):
     from replay.own.trainers.models.kernels.instructions import LANES

@@ -11,8 +11,9 @@ import replay
 from ..tiny import EPOCHS
 
 SCRIPT = """
-import sys
+import gc, sys
 from pathlib import Path
+gc.disable()
 sys.modules["numba"] = sys.modules["llvmlite"] = None
 from tests.trainers.tiny import train
 for task in sys.argv[3:]:

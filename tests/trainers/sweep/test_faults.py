@@ -132,20 +132,25 @@ def test_a_disk_that_fills_at_any_write_of_an_epoch_loses_nothing(root, data, un
     assert toy.recorded(root) == unbroken
 
 
-@pytest.fixture
-def halted(root, data, monkeypatch):
-    """The folder of a run that stopped after its third epoch, in an otherwise finished sweep."""
-    train = Trainer.train
+@pytest.fixture(scope="module")
+def halted_root(tmp_path_factory, data):
+    root, train = tmp_path_factory.mktemp("halted"), Trainer.train
 
     def halting(self, epoch):
         if (self._key, epoch) == (KEY, 4):
             raise RuntimeError("halt")
         return train(self, epoch)
 
-    with monkeypatch.context() as patch, pytest.raises(ReplayError, match="halt"):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ReplayError, match="halt"):
         patch.setattr(Trainer, "train", halting)
         toy.sweep(root, data)
-    return run_folder(root, KEY)
+    return root
+
+
+@pytest.fixture
+def halted(root, halted_root):
+    """The folder of a run that stopped after its third epoch, in an otherwise finished sweep."""
+    return run_folder(shutil.copytree(halted_root, root), KEY)
 
 
 def test_half_written_files_are_cleared_away(halted, root, data, unbroken):

@@ -1,9 +1,11 @@
 """One of two processes that train together, with only `pytorch_lightning` to import."""
 # ruff: noqa: E402
 
+import gc
 import os
 import sys
 
+gc.disable()  # It would search the libraries' objects again and again as they load.
 sys.modules["lightning"] = None
 
 import pytorch_lightning as lightning
@@ -60,3 +62,4 @@ transformers.Trainer(
     compute_metrics=lambda result: {"error": result.predictions.mean()},
     callbacks=[TransformersCallback("transformers", "a")],
 ).train()
+gc.freeze()  # And once more at exit.
