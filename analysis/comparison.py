@@ -3,7 +3,8 @@
 `picks` has a row per run and policy, with the columns language, seed, policy, status, asked_epoch,
 value (the score; null where the run does not count), oracle (the run's best score), trained (epochs),
 draw_values (the score in each draw, for a policy that draws), model (alike where languages share one),
-is_fold (its seed is a fold), seedless (one pick of all seeds, repeated for each),
+is_fold (its seed is a fold), borrows (it reads another seed's folds),
+seedless (one pick of all seeds, repeated for each),
 perhaps outcomes (text of 0 and 1 for each of the models whose mean it is, with spaces between),
 and those that withholding.py reads.
 """
@@ -122,11 +123,16 @@ def _withheld(
 def _paired(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
     """The picks of runs that the baseline scored too. Its gaps take no run from another policy's mean."""
     picks = picks.filter(pl.col("policy").is_in(list(policies)))
-    picks = picks if "seedless" in picks.columns else picks.with_columns(seedless=False)
+    picks = picks.with_columns(**{name: False for name in ("seedless", "borrows") if name not in picks})
     scored = pl.col("value").is_not_null()
     outcomes = pl.col("outcomes") if "outcomes" in picks.columns else pl.lit(None, pl.String)
     baseline = picks.filter(pl.col("policy") == policies[0], scored | pl.col("gap").is_not_null()).select(
-        "language", "seed", baseline_score="value", baseline_outcomes=outcomes, baseline_seedless="seedless"
+        "language",
+        "seed",
+        baseline_score="value",
+        baseline_outcomes=outcomes,
+        baseline_seedless="seedless",
+        baseline_borrows="borrows",
     )
     regret = pl.col("oracle") - pl.col("value") if higher_is_better else pl.col("value") - pl.col("oracle")
     paired = picks.filter(scored).join(baseline, on=["language", "seed"])
@@ -200,16 +206,18 @@ def _against_baseline(
     if not 0 < row["languages"] < statistics.MIN_LANGUAGES:
         return usual
     runs = paired.filter(pl.col("policy") == row["policy"])
-    if (by_seed := _over_seeds(row, runs, confidence)).over or by_seed == statistics.OVER_FOLDS:
+    if (by_seed := _over_seeds(row, runs, confidence)).over or runs["is_fold"].any():
         return by_seed
     if by_example := _over_examples(runs, confidence):
         return by_example
+    if by_seed == statistics.OVER_FOLDS:
+        return by_seed
     ways = "" if by_seed == statistics.SEEDS_COMBINED else f"{statistics.MIN_MODELS} seeds that differ, or "
     return usual._replace(note=f"{usual.note}, nor are there {ways}outcomes of accuracy for each example")
 
 
 def _over_seeds(row: dict[str, Any], runs: pl.DataFrame, confidence: float) -> statistics.Inference:
-    if runs["is_fold"].any():
+    if (runs["is_fold"] | runs["borrows"] | runs["baseline_borrows"]).any():
         return statistics.OVER_FOLDS
     if (runs["seedless"] | runs["baseline_seedless"]).any():
         return statistics.SEEDS_COMBINED

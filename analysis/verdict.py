@@ -27,11 +27,12 @@ class Answer(NamedTuple):
     headline: str
     paragraphs: list[str]
     comparisons: int  # the pairs that the verdict allows for
+    pair: Sequence[str] = ()  # the two policies that it sets against each other
 
 
 @dataclass(frozen=True)
 class Contest:
-    """`picks` are those of comparison.py, with `uses_dev`, `upper_bound` and `members`."""
+    """`picks` are those of comparison.py, with `uses_dev`, `upper_bound` and `set_size`."""
 
     picks: pl.DataFrame
     deeds: Mapping[str, str]  # policy -> what it does, as in "takes the last epoch"; in the user's order
@@ -44,6 +45,7 @@ class Contest:
     remaining_runs: bool
     # The second policy's row in `compare FIRST SECOND`, with an interval of that confidence.
     compare: Callable[[str, str, float], Row]
+    has_dev_set: bool = True
 
     @cached_property
     def usable(self) -> pl.DataFrame:
@@ -57,7 +59,7 @@ class Contest:
         languages = common.group_by("policy", "language", maintain_order=True).agg(
             pl.col("value", "trained").mean(),
             pl.col("uses_dev").any(),
-            members=pl.col("members").list.len().max(),
+            members=pl.col("set_size").max(),
             runs=pl.len(),
         )
         means = languages.group_by("policy", maintain_order=True).agg(
@@ -79,6 +81,12 @@ class Contest:
     def comparisons(self) -> int:
         return max(1, math.comb(len(self.ranked), 2))
 
+    @property
+    def pair(self) -> list[str]:
+        """The best without a dev set and the best with one. Where all are of one kind, the best two."""
+        bests = {row["uses_dev"]: row for row in reversed(self.ranked)}
+        return [row["policy"] for row in (bests.values() if len(bests) > 1 else self.ranked[:2])]
+
 
 class _Lead(NamedTuple):
     words: str
@@ -87,14 +95,19 @@ class _Lead(NamedTuple):
 
 
 def answer(task: str, contest: Contest, summary: pl.DataFrame) -> Answer:
-    languages = contest.picks["language"].n_unique()
-    subject = [
-        contest.measure.name + " (lower is better)" * (not contest.higher_is_better),
-        counted(languages, "language"),
-        *[counted(contest.runs, "run")] * (contest.runs > languages),
-    ]
-    columns = _columns(contest, summary)
-    return Answer(task, ", ".join(subject), summary, columns, *words(contest), contest.comparisons)
+    measured = contest.measure.name + " (lower is better)" * (not contest.higher_is_better)
+    subject, columns = f"{measured}, {_size(contest.picks)}", _columns(contest, summary)
+    return Answer(task, subject, summary, columns, *words(contest), contest.comparisons, contest.pair)
+
+
+def without_test_set(task: str, picks: pl.DataFrame, summary: pl.DataFrame, advice: list[str]) -> Answer:
+    headline = "The task has no test set, so policies cannot be compared."
+    return Answer(task, _size(picks), summary, [], headline, advice, 1)
+
+
+def _size(picks: pl.DataFrame) -> str:
+    languages, runs = picks["language"].n_unique(), picks.select("language", "seed").n_unique()
+    return counted(languages, "language") + f", {counted(runs, 'run')}" * (runs > languages)
 
 
 def _columns(contest: Contest, summary: pl.DataFrame) -> list[list[str]]:
@@ -139,7 +152,7 @@ def words(contest: Contest) -> tuple[str, list[str]]:
         best = f"{'the best is' if len(with_dev) > 1 else 'there is only'} {_named(contest, with_dev[0])}"
         leads.append(_lead(contest, without[0], with_dev[0]))
         paragraphs += [f"With a dev set, {best}. {_described(contest, with_dev[0])}", leads[-1].words]
-    else:
+    elif contest.has_dev_set:
         paragraphs.append(_lacking(contest, uses_dev=bool(without)))
     kinds = {row["uses_dev"] for row in contest.ranked}
     others = contest.usable.filter(pl.col("uses_dev").any().over("policy").is_in(kinds))

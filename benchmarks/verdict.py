@@ -29,7 +29,7 @@ def _study(scores: np.ndarray) -> tuple[bool, bool]:
         {"policy": policy.astype(str), "language": language, "value": scores.ravel()}
     ).with_columns(
         seed=0, trained=1, upper_bound=False, own_work=False, gap=nothing, scale=nothing,
-        members=pl.lit([1]), uses_dev=pl.Series(policy < WITH_DEV),
+        set_size=1, uses_dev=pl.Series(policy < WITH_DEV),
     )  # fmt: skip
     p_values = []
 

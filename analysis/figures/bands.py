@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from . import style
+from .curves import HELDOUT_COLOUR, HELDOUT_NAME
 from .measures import Measure, epoch_text
 from .results import NothingToShow, TaskResults
 from .style import Figure, Trace
@@ -19,6 +20,7 @@ _MOST_IN_ONE_COLUMN = 3
 _SERIES = {
     "selected": ("#7d8a99", "rgba(125,138,153,0.18)", "dot"),
     "reported": (style.INK, "rgba(28,37,48,0.22)", "solid"),
+    "heldout": (HELDOUT_COLOUR, "rgba(166,118,29,0.18)", "dash"),
 }
 
 
@@ -45,7 +47,7 @@ def bands(task: TaskResults) -> Figure:
         row, column = divmod(at, columns)
         title = own.reported.title
         if _shows_both(own):
-            title = title.partition(" ")[2]
+            title = "held-out " * task.lacks_test_set + title.partition(" ")[2]
         layout[f"xaxis{number}"] = style.axis(
             task.unit if at >= len(languages) - columns else None,
             domain=[column * 0.54, 1 - 0.54 * (columns - 1 - column)],
@@ -87,9 +89,10 @@ def _shows_both(task: TaskResults) -> bool:
 
 def _curves(task: TaskResults, points: pl.DataFrame) -> Iterator[Trace]:
     for column, (colour, fill, dash) in _SERIES.items():
-        if not points[column].count() or (column == "selected" and not _shows_both(task)):
+        if not points[column].count() or (column != "reported" and not _shows_both(task)):
             continue
-        name, (epochs, scores) = getattr(task, column).name, over_seeds(points, column)
+        name = HELDOUT_NAME if column == "heldout" else getattr(task, column).name
+        epochs, scores = over_seeds(points, column)
         whole = np.isfinite(scores).all(axis=0)
         if len(scores) > 1:
             for part in np.split(np.arange(len(epochs)), np.flatnonzero(np.diff(whole)) + 1):
@@ -132,6 +135,8 @@ def _line(measure: Measure, epochs: np.ndarray, scores: np.ndarray, line: dict[s
 def _picks(task: TaskResults, language: str, points: pl.DataFrame) -> Iterator[Trace]:
     """Each seed's own pick, since their mean would lie on no curve."""
     picks = task.picks.filter(pl.col("language") == language, pl.col("seed").is_in(points["seed"].implode()))
+    if task.lacks_test_set:  # Along the floor, since the held-out curve is no score of theirs.
+        picks = picks.with_columns(value=points["heldout"].min())
     for at, (policy, look) in enumerate(task.looks.items()):
         own = picks.filter(policy=pl.lit(policy))
         rows = own.filter(pl.col("run_id").is_in(points["run_id"].implode())).drop_nulls(["epoch", "value"])
@@ -153,7 +158,7 @@ def _picks(task: TaskResults, language: str, points: pl.DataFrame) -> Iterator[T
                     style.hover(
                         look.name,
                         f"seed {seed}, {task.unit} {epoch_text(epoch)}",
-                        f"{task.reported.name}: {task.reported.score(value)}",
+                        f"{task.reported.name}: {task.reported.score(value)}" * (not task.lacks_test_set),
                     )
                     for seed, epoch, value in part.select("seed", "epoch", "value").rows()
                 ],

@@ -85,6 +85,8 @@ FIGURES = {
 def standalone(name: str, task: TaskResults) -> Figure:
     """With a title, which in the report is the page's job. Pairs are the second policy against the first."""
     entry = FIGURES[name]
+    if task.lacks_test_set and name != "curves":
+        raise NothingToShow("The task has no test set, so there is only the figure curves.")
     run = "learning curves"
     if task.curves is not None and task.curves.n_unique(["language", "seed"]) == 1:
         run = f"{task.curves['language'][0]}, seed {task.curves['seed'][0]}"

@@ -16,7 +16,9 @@ from .style import Figure, Trace
 # With more picks than this, each gets a lane under the curves.
 _MOST_ON_CURVE = 4
 _LANE_HEIGHT = 17
+_FLOOR = 0.04
 _DEV_COLOUR = "#97a3b0"
+HELDOUT_COLOUR, HELDOUT_NAME = "#a6761d", "folds' models on held-out rows (mean)"
 
 
 class Run(NamedTuple):
@@ -41,9 +43,14 @@ def curves(task: TaskResults, run: Run) -> Figure:
     if not run.points["run_id"].count():
         raise NothingToShow("No policy picks one config here, so there is no one curve to draw.")
     if not run.points["epoch"].count():
-        raise NothingToShow("This run has no scores yet.")
+        raise NothingToShow(
+            "This run has no test set and no finished folds."
+            if task.lacks_test_set
+            else "This run has no scores yet."
+        )
     task = task.of_language(run.language)
-    apart = task.selected.metric != task.reported.metric and run.points["selected"].count() > 0
+    selects = run.points["selected"].count() + run.points["heldout"].count() > 0
+    apart = task.selected.metric != task.reported.metric and selects
     traces, configs = [], run.points.partition_by("run_id")
     for points, dash in zip(configs, cycle(style.DASHES), strict=False):
         chooser = next(pick["policy"] for pick in run.picks if pick["run_id"] == points["run_id"][0])
@@ -52,7 +59,9 @@ def curves(task: TaskResults, run: Run) -> Figure:
         traces += _lines(task, points, colours, dash, apart)
     traces += _not_finite(task, run.points)
     drawn = {points["run_id"][0] for points in configs}
-    picks = [pick for pick in run.picks if pick["run_id"] in drawn or _is_mean_over_configs(pick)]
+    picks = [
+        pick for pick in run.picks if pick["run_id"] in drawn or (pick["mean_of"] and not pick["run_id"])
+    ]
     picks = [pick for pick in picks if pick["asked_epoch"] is not None]
     # A censored pick far past the end would squeeze the curves into a corner.
     farthest = 3 * run.points.select(pl.col("epoch").max()).item()
@@ -69,14 +78,16 @@ def curves(task: TaskResults, run: Run) -> Figure:
         for pick in run.picks
         if pick not in picks
     ]
-    return style.figure(traces, **_panels(task, apart, [pick["policy"] for pick in picks[:lanes]]))
+    in_lanes = [pick["policy"] for pick in picks[:lanes]]
+    return style.figure(traces, **_panels(task, apart, run.points["heldout"].count() > 0, in_lanes))
 
 
-def _panels(task: TaskResults, apart: bool, lanes: list[str]) -> dict[str, Any]:
+def _panels(task: TaskResults, apart: bool, has_folds: bool, lanes: list[str]) -> dict[str, Any]:
     """From the top: the reported score, the selection metric if it is apart, and the policies' lanes."""
     upper, lower = 500 if apart else 400, _LANE_HEIGHT * len(lanes)
     floor = (lower + 12) / (upper + lower - 80) if lanes else 0
     title = task.reported.title if apart or task.dev_only else task.reported.title.partition(" ")[2]
+    title = "held-out " * task.lacks_test_set + title
     layout = {
         "height": upper + lower,
         "xaxis": style.axis(task.unit, anchor="y4" if lanes else "y3" if apart else "y"),
@@ -84,9 +95,12 @@ def _panels(task: TaskResults, apart: bool, lanes: list[str]) -> dict[str, Any]:
         # Stops span this axis, so that they are as tall as the figure whatever the scores.
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
     }
+    if task.lacks_test_set:
+        layout["yaxis"]["rangemode"] = "nonnegative"
     if apart:
         domain = [floor, floor + (1 - floor) * 0.36]
-        layout["yaxis3"] = style.axis(style.text(task.selected.title), domain=domain)
+        lower_title = task.selected.title.partition(" ")[2] if has_folds else task.selected.title
+        layout["yaxis3"] = style.axis(style.text(lower_title), domain=domain)
     if lanes:
         layout["yaxis4"] = style.axis(
             domain=[0, floor * lower / (lower + 12)],
@@ -104,10 +118,14 @@ def _lines(
     """Those of one config. The colours are for the reported score and for the one selected on."""
     config = f", config {points['config'][0]}" * (task.configs > 1)
     lines = [_line(task, points, "reported", task.reported, colours[0], task.reported.name + config, dash)]
-    lines *= not task.partly_scored
+    lines *= not (task.partly_scored or task.lacks_test_set)
+    # On one axis, all must be in the same units.
+    shown_as = task.selected if apart else task.reported
+    if points["heldout"].count():
+        line = _line(task, points, "heldout", shown_as, HELDOUT_COLOUR, HELDOUT_NAME + config, dash)
+        line["line"]["dash"] = dash if task.configs > 1 else "dot"
+        lines.append(line | {"yaxis": "y3" if apart else "y"})
     if task.selected != task.reported and points["selected"].count():
-        # On one axis, both must be in the same units.
-        shown_as = task.selected if apart else task.reported
         line = _line(task, points, "selected", shown_as, colours[1], task.selected.name + config, dash)
         lines.insert(0, line | {"yaxis": "y3" if apart else "y"})
     return lines
@@ -157,7 +175,7 @@ def _on_curve(task: TaskResults, picks: list[dict[str, Any]]) -> list[Trace]:
     for at, (pick, size) in enumerate(zip(picks, sizes, strict=True)):
         height = _height(task, pick)
         # A pick without a score has an epoch but no height, so it sits on the floor.
-        place = {"y": [0.04], "yaxis": "y2"} if height is None else {"y": [height], "yaxis": "y"}
+        place = {"y": [_FLOOR], "yaxis": "y2"} if height is None else {"y": [height], "yaxis": "y"}
         traces.append(_marker(task, pick, size) | place)
         if (stop := stops[at]) is not None:
             # Policies that stop together share the line's height.
@@ -188,17 +206,19 @@ def _in_lanes(task: TaskResults, picks: list[dict[str, Any]]) -> list[Trace]:
         "marker": {"symbol": "circle-open", "size": 10, "color": style.INK, "line": {"width": 2}},
         "hovertext": [style.hover(f"{task.unit} {epoch_text(at)}", *who) for (at, _), who in rings.items()],
     }
-    return [picked, *traces]
+    return [picked] * bool(rings) + traces
 
 
 def _members(task: TaskResults, run: Run, picks: list[dict[str, Any]], in_lanes: bool) -> list[Trace]:
     """A bar over the checkpoints that a pick combines: in its lane, or at the height of its score."""
     traces = []
     for lane, pick in enumerate(picks):
-        members, height = sorted(pick["members"] or ()), lane if in_lanes else _height(task, pick)
-        if len(members) < 2 or height is None:
+        members, height = sorted(set(pick["members"] or ())), lane if in_lanes else _height(task, pick)
+        if len(members) < 2 or (height is None and pick["status"] != "ok"):
             continue
-        evaluated = run.points.filter(pl.col("run_id") == pick["run_id"])["epoch"].to_list()
+        axis = "y4" if in_lanes else "y2" if height is None else "y"
+        height = _FLOOR if height is None else height
+        evaluated = run.points.filter(pl.col("run_id").eq_missing(pick["run_id"]))["epoch"].to_list()
         ends: list[int | None] = [members[0]]
         for before, after in pairwise(members):
             if bisect_right(evaluated, before) < bisect_left(evaluated, after):
@@ -212,7 +232,7 @@ def _members(task: TaskResults, run: Run, picks: list[dict[str, Any]], in_lanes:
                 "showlegend": False,
                 "x": ends,
                 "y": [None if end is None else height for end in ends],
-                "yaxis": "y4" if in_lanes else "y",
+                "yaxis": axis,
                 "hovertext": style.hover(look.name, members_text(task, pick)),
             }
         )
@@ -236,10 +256,6 @@ def members_text(task: TaskResults, pick: dict[str, Any]) -> str:
     return f"{len(members):,} checkpoints between {task.unit}s {min(members):,} and {max(members):,}"
 
 
-def _is_mean_over_configs(pick: dict[str, Any]) -> bool:
-    return pick["run_id"] is None and pick["value"] is not None
-
-
 def _epoch(pick: dict[str, Any]) -> float:
     return pick["asked_epoch"] if pick["epoch"] is None else pick["epoch"]
 
@@ -255,8 +271,8 @@ def _status(pick: dict[str, Any], before: str, after: str = "") -> str:
 
 def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
     look, scored = task.looks[pick["policy"]], _height(task, pick) is not None
-    exhausted, is_mean = pick["status"] == "exhausted", _is_mean_over_configs(pick)
-    name = look.name + " (mean over configs)" * is_mean + _status(pick, " (", ")")
+    exhausted, mean_of = pick["status"] == "exhausted", pick["mean_of"]
+    name = look.name + f" ({mean_of})" * bool(mean_of) + _status(pick, " (", ")")
     return {
         "mode": "markers",
         "name": style.text(name + " (unfinished)" * (not pick["finished"])),
@@ -264,13 +280,13 @@ def _marker(task: TaskResults, pick: dict[str, Any], size: float) -> Trace:
         "x": [_epoch(pick)],
         "marker": {
             "color": look.colour,
-            "symbol": look.symbol + "-open" * exhausted if scored else "x",
+            "symbol": look.symbol + "-open" * exhausted if scored or pick["status"] == "ok" else "x",
             "size": size,
             "line": {"width": 2.5} if exhausted else {"color": "#ffffff", "width": 1.5},
         },
         "hovertext": style.hover(
             look.name,
-            "mean over configs" if is_mean else f"config {pick['config']}" * (task.configs > 1),
+            mean_of or f"config {pick['config']}" * (task.configs > 1),
             f"{task.unit} {epoch_text(_epoch(pick))}"
             + f" (mean of {pick['draws']} draws)" * bool(pick["draws"]),
             f"{task.reported.name}: {task.reported.score(pick['value'])}" * scored,

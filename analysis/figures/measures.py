@@ -21,10 +21,10 @@ class Measure:
     @classmethod
     def of(cls, split: str, metric: str, low: float | None, high: float | None, share: bool) -> Self:
         """`low` and `high` are the extremes of its finite values. A mixture of metrics is joined by +."""
-        if low is None or high is None:
-            return cls(split, metric, False, 4)
         if share:
             return cls(split, metric, True, 2)
+        if low is None or high is None:
+            return cls(split, metric, False, 4)
         size = min(abs(low), abs(high)) or max(abs(low), abs(high)) or 1
         return cls(split, metric, False, min(8, max(2, 3 - math.floor(math.log10(size)))))
 

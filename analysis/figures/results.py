@@ -83,16 +83,19 @@ class TaskResults:
     configs: int
     remarks: Sequence[str]  # warnings about how configs were chosen
     dev_only: bool
+    lacks_test_set: bool  # and a dev set: there are picks, and nothing to compare
     higher_is_better: bool
     include_unfinished: bool
     remaining_runs: bool
     looks: Mapping[str, Look]  # by policy, in the user's order
-    picks: pl.DataFrame  # the columns of `replay pick`, and run_id, value and note
-    comparisons: Mapping[str, Comparison]  # by baseline: the first few policies
+    picks: pl.DataFrame  # the columns of `replay pick`, and run_id, value, note and mean_of
+    comparisons: Mapping[str, Comparison]  # by baseline: the first few policies, and that of `opening`
     facts: Mapping[str, Any]  # how the task was trained
+    opening: Sequence[str] = ()  # the baseline and the policy that the page opens on
     thinned: list[str] = field(default_factory=list)  # what the page leaves out
     partly_scored: str = ""  # says why, if the reported curves have gaps
-    curves: pl.DataFrame | None = None  # language, seed, run_id, config, epoch, selected, reported
+    # language, seed, run_id, config, epoch, selected, reported, heldout (the mean of the run's folds)
+    curves: pl.DataFrame | None = None
     fixed: FixedEpochs | None = None
     dev_sizes: DevSizes | None = None
     # These two have a row per point: its `policy`, the name of its `curve`, the user's policy that it looks

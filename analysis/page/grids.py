@@ -87,7 +87,9 @@ def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
         for task in tasks
         for note in _why_withheld(task.comparisons[baseline].summary)
     ]
-    notes += ["± is the standard deviation over random draws."] * ("draw_sd" in frame.columns)
+    notes += ["± is the standard deviation over random draws, folds or sets of seeds."] * (
+        "draw_sd" in frame.columns
+    )
     notes = [*_lower_is_better(tasks), *notes]
     if only_task:
         return _table(columns[1:], [row[1:] for row in rows], frame, notes, sortable=len(rows) > 2)
@@ -223,20 +225,24 @@ def picks(task: TaskResults, run: Run) -> Table:
     """One run's picks."""
     task, unit, rows = task.of_language(run.language), task.unit, []
     searched = task.configs > 1
-    measures = [task.reported] if task.dev_only else [task.selected, task.reported]
+    measures = {"value": task.reported} if task.dev_only else {"dev": task.selected, "test": task.reported}
+    if not task.picks["dev"].count():
+        measures.pop("dev", None)
+    if task.lacks_test_set:
+        measures.clear()
     for pick in run.picks:
-        scores = [pick["value"]] if task.dev_only else [pick["dev"], pick["test"]]
         flags = [pick["status"].replace("_", " ")] * (pick["status"] != "ok") + ["unfinished"] * (
             not pick["finished"]
         )
-        draws = pick["draws"] and f"means of {counted(pick['draws'], 'draw')}"
+        kind = {"mean over folds": "fold", "seeds together": "set"}.get(pick["mean_of"], "draw")
+        draws = pick["draws"] and f"means of {counted(pick['draws'], kind)}"
         note = pick["reason"] or draws or members_text(task, pick)
         rows.append(
             [
                 _policy(task.looks[pick["policy"]]) | _given(badges=flags),
                 *[_cell(pick["config"] or MISSING)] * searched,
                 *(_cell(epoch_text(pick[key])) for key in ("asked_epoch", "epoch", "stopped_at")),
-                *(_cell(measure.score(score)) for measure, score in zip(measures, scores, strict=True)),
+                *(_cell(measure.score(pick[column])) for column, measure in measures.items()),
                 _cell("", note=note),
             ]
         )
@@ -244,7 +250,7 @@ def picks(task: TaskResults, run: Run) -> Table:
         f"Asked {unit}",
         f"Picked {unit}",
         "Stopped at",
-        *(_capital(measure.name) for measure in measures),
+        *(_capital(measure.name) for measure in measures.values()),
     ]
     names = [_heading(name, numeric=False) for name in ["Policy"] + ["Config"] * searched]
     columns = [*names, *map(_heading, headings), _heading("", numeric=False)]

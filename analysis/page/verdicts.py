@@ -105,7 +105,8 @@ def of_policy(task: TaskResults, policy: str) -> Verdict:
 def _too_few(pair: Pair) -> str:
     if pair.summary["upper_bound"]:
         return "An upper bound cannot lose, so it is not tested."
-    if pair.task.shared_model or pair.task.picks["model"].n_unique() < len(pair.task.languages):
+    shares_models = pair.task.shared_model or pair.task.picks["model"].n_unique() < len(pair.task.languages)
+    if shares_models or "too few languages" not in (pair.summary["note"] or ""):
         return f"How surely cannot be said: {pair.summary['note']}."
     count = pair.summary["languages"]
     return (

@@ -40,22 +40,21 @@ def page(
     if ranking:
         views.add_ranking(ranking)
     content = {
-        "policies": tasks[0].policies,
-        "names": [look.name for look in tasks[0].looks.values()],
-        "tasks": [_choices(task) for task in tasks],
+        "policies": views.policies,
+        "names": [look.name for look in views.looks.values()],
+        "tasks": [_choices(task, views.policies) for task in tasks],
         "views": views.all(),
     }
     # Base64 also keeps whatever a name holds from ending the script element.
     packed = gzip.compress(json.dumps(content, separators=(",", ":"), allow_nan=False).encode(), 5, mtime=0)
-    first_policy = min(1, len(tasks[0].policies) - 1)
+    openings = [_choices(task, views.policies)["opening"] for task in tasks]
+    cards = ["verdict/{}/{baseline}/{policy}".format(at, **pair) for at, pair in enumerate(openings)]
     return _template("report.html").render(
         tasks=tasks,
         answers=answers,
-        policies=content["policies"],
-        first_verdicts=[
-            Markup(views.found[f"verdict/{at}/0/{first_policy}"]["html"]) for at in range(len(tasks))
-        ],
+        first_verdicts=[Markup(views.found[key]["html"]) if key in views.found else "" for key in cards],
         unit=" or ".join(sorted({task.unit for task in tasks})),
+        has_folds=any(task.curves is not None and task.curves["heldout"].count() > 0 for task in tasks),
         left_out=left_out,
         versions=versions,
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
@@ -73,14 +72,16 @@ class _Views:
     def __init__(self, tasks: Sequence[TaskResults], answers: Sequence[Answer]) -> None:
         self.tasks = tasks
         self.comparisons = {answer.task: answer.comparisons for answer in answers}
-        self.policies = tasks[0].policies
+        self.looks = {policy: look for task in tasks for policy, look in task.looks.items()}
+        self.policies = list(self.looks)
+        self.scored = {at: task for at, task in enumerate(tasks) if not task.lacks_test_set}
         self.found: dict[str, Any] = {}
 
     def all(self) -> dict[str, Any]:
         for at, task in enumerate(self.tasks):
             self._add_task(at, task)
         for b, baseline in enumerate(self.policies):
-            if any(baseline in task.comparisons for task in self.tasks):
+            if any(baseline in task.comparisons for task in self.scored.values()):
                 self._add_baseline(b, baseline)
         return self.found
 
@@ -90,7 +91,8 @@ class _Views:
         self._table("ranks/", file, grids.ranks(ranked))
 
     def _add_task(self, at: int, task: TaskResults) -> None:
-        self._figure(f"regret/{at}", _file(task.name, "regret"), partial(heat_map.regret, task))
+        if at in self.scored:
+            self._figure(f"regret/{at}", _file(task.name, "regret"), partial(heat_map.regret, task))
         for name in ("dev-size", "trials", "search-cost", "window"):
             entry = FIGURES[name]
             if entry.needs and getattr(task, entry.needs) is not None:
@@ -108,22 +110,22 @@ class _Views:
         self.found[f"method/{at}"] = {"html": _part("method", task, notes)}
 
     def _add_baseline(self, b: int, baseline: str) -> None:
-        tasks = {at: task for at, task in enumerate(self.tasks) if baseline in task.comparisons}
+        tasks = {at: task for at, task in self.scored.items() if baseline in task.comparisons}
         names = "+".join(task.name for task in tasks.values())
-        self._table(
-            f"summary/{b}", _file(names, "summary", "vs", baseline), grids.summaries(self.tasks, baseline)
-        )
+        summary = grids.summaries(list(self.scored.values()), baseline)
+        self._table(f"summary/{b}", _file(names, "summary", "vs", baseline), summary)
         for at, task in tasks.items():
             file = _file(task.name, "cost", "vs", baseline)
             self._figure(f"cost/{at}/{b}", file, partial(costs.cost, task, baseline))
             self._add_slider(f"{at}/{b}", fixed_epochs.Slider(task, baseline))
-            if len(self.policies) == 1:
-                self.found[f"verdict/{at}/0/0"] = {
+            if len(task.policies) == 1:
+                self.found[f"verdict/{at}/{b}/{b}"] = {
                     "html": _part("verdict", task, verdicts.of_policy(task, baseline))
                 }
         for p, policy in enumerate(self.policies):
-            if p != b:
-                pairs = {at: Pair(task, baseline, policy) for at, task in tasks.items()}
+            pairs = {at: Pair(task, baseline, policy) for at, task in tasks.items() if policy in task.looks}
+            if pairs and p != b:
+                names = "+".join(pair.task.name for pair in pairs.values())
                 for name, table in (("counts", grids.counts), ("means", grids.means)):
                     file = _file(names, name, policy, "vs", baseline)
                     self._table(f"{name}/{b}/{p}", file, table(list(pairs.values())))
@@ -168,7 +170,8 @@ def _file(*parts: str) -> str:
     return "-".join(_UNFIT_FOR_A_NAME.sub("_", part)[:_LONGEST_PART] for part in parts)
 
 
-def _choices(task: TaskResults) -> dict[str, Any]:
+def _choices(task: TaskResults, policies: list[str]) -> dict[str, Any]:
+    """Policies go by their position among those of all tasks."""
     assert task.curves is not None
     seeds: dict[str, list[str]] = {language: [] for language in task.languages}
     for language, seed in task.curves.select("language", "seed").unique(maintain_order=True).rows():
@@ -178,7 +181,10 @@ def _choices(task: TaskResults) -> dict[str, Any]:
         "name": task.name,
         "languages": list(seeds.items()),
         "first_language": task.telling_languages(1)[0],
-        "baselines": len(task.comparisons),
+        "policies": [*map(policies.index, task.policies)],
+        "baselines": [*map(policies.index, task.comparisons)],
+        "opening": {"baseline": policies.index(task.opening[0]), "policy": policies.index(task.opening[-1])},
+        "compares": len(task.policies) > 1 and not task.lacks_test_set,
     }
 
 

@@ -38,9 +38,9 @@ def print_answers(answers: Sequence["verdict.Answer"], wide: bool = False) -> No
 
     screens = []
     for answer in answers:
-        table = (
-            tables.render(display.comparison(answer.summary), "table") if wide else _fitted(answer.columns)
-        )
+        table = _fitted(answer.columns) if answer.columns else ""
+        if wide:
+            table = tables.render(display.comparison(answer.summary), "table")
         texts = (f"{answer.task}: {answer.subject}", answer.headline, *answer.paragraphs)
         title, *words = (wrapped(tables.visible(text)) for text in texts)
         screens.append(f"{title}{table}\n{''.join(words)}")

@@ -28,6 +28,7 @@ _OF_POOLS: dict[str, Any] = {
     "member_runs": pl.List(pl.Int64),
     "scored_in": pl.Int64,
     "combined_by": pl.String,
+    "set_size": pl.Int64,
 }
 
 
@@ -95,7 +96,10 @@ def _mean_over_draws(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     return rows.group_by(*keys, "policy", maintain_order=True).agg(
         pl.col("task", "language", "seed", "upper_bound", "tune").exclude(keys).first(),
         pl.col("finished").all(),
-        *(mean(name).alias(name) for name in ("asked_epoch", "dev", "test", "value", "trained")),
+        *(
+            mean(name).alias(name)
+            for name in ("asked_epoch", "dev", "test", "value", "trained", "fold_epochs")
+        ),
         *(agreed(name).alias(name) for name in _OF_ONE_PICK if name not in keys),
         pl.col("status", "reason").get(worst),
         pl.col("last_epoch", "needs_epoch", "note", "uses_dev", "schedule").max(),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 AfterTuning = Callable[[Queries, str], None]
 
 _FOR_TUNING = "waits_for, position, wanted, from_zero, cut_short, asked_stop, selected"
-_FOR_NOTICES = "run_id, trained, last_epoch, needs_epoch, note, weights, digest, tied"
+_FOR_NOTICES = "run_id, trained, fold_epochs, last_epoch, needs_epoch, note, weights, digest, tied"
 _OF_POOLS = (
     "task", "language", "seed", "policy", "asked_epoch", "epoch", "stopped_at", "dev", "test", "status",
     "reason", "finished", "upper_bound", "checkpoint", "config", "tune", "uses_dev", "members", "schedule",

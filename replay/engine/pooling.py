@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import duckdb
 import polars as pl
 
+from warehouse.keys import fold_number
 from warehouse.run_facts import FACTS
 from warehouse.wording import counted
 
@@ -122,6 +123,7 @@ def pooled(
 class _Pooler:
     def __init__(self, db: duckdb.DuckDBPyConnection, study: Study) -> None:
         self._db, self._study, self._stored = db, study, StoredSets(db, study)
+        self._folded = {(key.language, key.seed) for key in self._stored.run_ids if fold_number(key.phase)}
         self.unscored: list[Unscored] = []
 
     def over(self, axis: Axis, rows: list[Row], policies: dict[str, Policy]) -> list[Row]:
@@ -227,10 +229,9 @@ class _Pooler:
 
         made = rows[0] | dict.fromkeys(("asked_epoch", "dev", "test", "value", *_OF_ONE_PICK, *_OF_DRAWS))
         made |= {name: max(known(name), default=None) for name in ("last_epoch", "needs_epoch", "schedule")}
-        trained, finished = known("trained"), [row["finished"] for row in rows]
-        made |= {
+        finished = [row["finished"] for row in rows]
+        made |= self._cost(pool) | {
             "config": rows[0]["config"] if len({row["config"] for row in rows}) == 1 else None,
-            "trained": fmean(trained) * pool.size if len(trained) == len(rows) else None,
             # So that an unfinished member leaves a gap beside the finished ones.
             "finished": all(finished) if study.request.include_unfinished else any(finished),
             "uses_dev": pool.way == "soup" or any(known("uses_dev")),
@@ -240,11 +241,29 @@ class _Pooler:
         if pool.subsets and not pool.undecided:
             asked = known("asked_epoch", [row for subset in pool.subsets for row in subset])
             made["asked_epoch"] = fmean(asked) if asked else None
+            made["set_size"] = max(sum(len(row["members"]) for row in subset) for subset in pool.subsets)
             if len(pool.subsets) == 1:
                 made |= self._one_pick(pool.subsets[0][0], pool.sets[0])
         if pool.fault:
             return made | dict(zip(("status", "reason"), pool.fault, strict=True))
         return made | self._scores(pool)
+
+    def _cost(self, pool: _Pool) -> Row:
+        """The epochs of every run in it. Folds that several seeds read are trained once."""
+        if pool.size > len(pool.rows) or any(row["trained"] is None for row in pool.rows):
+            return {"trained": None}
+
+        def of_folds(rows: Sequence[Row]) -> float:
+            own, borrowed = [], []
+            for row in rows:
+                has_own = pool.axis == "config" or (row["language"], row["seed"]) in self._folded
+                (own if has_own else borrowed).append(row["fold_epochs"] or 0.0)
+            # What a seed borrows is the others' own.
+            return max([math.fsum(own), *borrowed])
+
+        folds = fmean(map(of_folds, islice(combinations(pool.rows, pool.size), MAX_SUBSETS)))
+        runs = fmean(row["trained"] - (row["fold_epochs"] or 0) for row in pool.rows) * pool.size
+        return {"trained": runs + folds, "fold_epochs": folds}
 
     def _one_pick(self, first: Row, one: Combination | None) -> Row:
         if one is None:

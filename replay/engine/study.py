@@ -76,6 +76,7 @@ class Study:
     selection_problem: str | None = None
     # Every language's own scoring, where they differ. The fields above then hold that of the first.
     scorings: Mapping[str, Scoring] = field(default_factory=dict)
+    lacks_test_set: bool = False  # and a dev set, so that its picks are models without a score
     can_borrow_config: bool = True  # whether each language has another whose dev scores can choose its config
     deferred_phases: frozenset[str] = frozenset()  # those in which some epochs lack their test scores so far
 
@@ -268,9 +269,10 @@ class _Recorded:
 
     @cached_property
     def only_trained(self) -> bool:
-        """Whether it has scores, and all of them come from the training file."""
-        folds = "SELECT run_id FROM run_index WHERE starts_with(phase, 'fold')"
-        others = f"SELECT 1 {self.scores} AND split != 'train' AND run_id NOT IN ({folds}) LIMIT 1"
+        """Whether it has scores, and all come from the training file, or from `rescore` after a sweep."""
+        ours = "SELECT run_id FROM run_index WHERE starts_with(phase, 'fold') OR origin = 'sweep'"
+        is_other = f"split IN ('dev', 'test') OR split != 'train' AND run_id NOT IN ({ours})"
+        others = f"SELECT 1 {self.scores} AND ({is_other}) LIMIT 1"
         anything = f"SELECT 1 {self.scores} LIMIT 1"
         return not self.db.execute(others).fetchall() and bool(self.db.execute(anything).fetchall())
 
@@ -327,6 +329,7 @@ def _study(
     usual = _scoring(recorded, metric, splits, selected)
     study = Study(request, record, usual.selected, usual.reported, directions, usual.selection_problem)
     study = replace(study, can_borrow_config=_each_has_a_teacher(db, record), deferred_phases=phases)
+    study = replace(study, lacks_test_set=usual.reported not in recorded)
     scorings = {
         language: _scoring(_Recorded(db, task, deferred, language), own, (usual.reported.split,), selected)
         if (own := request.metric_for.get(language))

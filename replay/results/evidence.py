@@ -35,11 +35,13 @@ def replay_to_compare(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     models = _models(db, study)
     # Whatever the metric, the examples are the same.
     on_selected = study.reported.split == study.selected.split
+    on_folds = [policy.label for policy in study.request.policies if Trait.FOLDS in policy.file.traits]
     picks = (
         _in_every_seed(replayed.picks)
         .join(_runs(db, study), on=["language", "seed"], how="left", maintain_order="left")
         .with_columns(
             pl.col("has_scores", "is_fold").fill_null(False),
+            borrows=pl.col("borrows") & pl.col("policy").is_in(on_folds),
             model=pl.col("language").replace(models),
             own_work=pl.when("upper_bound").then(study.dev_only).otherwise(pl.col("uses_dev") & on_selected),
         )
@@ -106,14 +108,12 @@ def _main_runs(study: Study) -> str:
 
 def _runs(db: duckdb.DuckDBPyConnection, study: Study) -> pl.DataFrame:
     """A row for each language and seed."""
-    is_fold = f"{FACTS}.is_fold"
-    if any(Trait.FOLDS in policy.file.traits for policy in study.request.policies):
-        # A seed that reads another's folds is no independent trial.
-        own = f"SELECT (language, seed) FROM run_index WHERE task = {literal(study.task)} AND phase = 'fold1'"
-        is_fold += f" OR (language, seed) NOT IN ({own})"
+    folded = f"SELECT (language, seed) FROM run_index WHERE task = {literal(study.task)} AND phase = 'fold1'"
     runs = pl.DataFrame(
         db.sql(
-            f"""SELECT language, seed, min(low) AS low, max(high) AS high, bool_or({is_fold}) AS is_fold,
+            f"""SELECT language, seed, min(low) AS low, max(high) AS high,
+                       bool_or({FACTS}.is_fold) AS is_fold,
+                       bool_or((language, seed) NOT IN ({folded})) AS borrows,
                        bool_or({FACTS}.defers_test) AND {study.defers} AS defers
                 FROM run_index LEFT JOIN (
                     SELECT run_id, min(value) AS low, max(value) AS high FROM score_values
@@ -127,7 +127,9 @@ def _runs(db: duckdb.DuckDBPyConnection, study: Study) -> pl.DataFrame:
         for part, own in study.parts()
     ]
     has_scores = pl.col("low").is_not_null() | pl.col("defers")
-    return runs.select("language", "seed", "is_fold", has_scores=has_scores, scale=pl.coalesce(scales))
+    return runs.select(
+        "language", "seed", "is_fold", "borrows", has_scores=has_scores, scale=pl.coalesce(scales)
+    )
 
 
 def _scale(study: Study, reported: Series) -> pl.Expr:

@@ -15,7 +15,7 @@ from ..engine.study import Study
 from ..own import withholding
 from ..policies.headers import Trait
 from ..request import Request
-from .replayed import Replayed
+from .replayed import NO_TEST_SET, Replayed
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def announce_all(
         # The notice that says why a policy lacks scores also says what follows from that.
         gaps = [] if rows is None else rows.filter(withheld=withholding.GAPS)["policy"].to_list()
         said[one.study.task] = list(_of_picks(one, comparing, gaps))
-        if rows is not None:
+        if rows is not None and not one.study.lacks_test_set:
             said[one.study.task] += _of_pairs(rows, explained=_unscored(one.picks)["policy"].to_list())
     _log(said)
     picks = pl.concat((one.counted if comparing else one.picks).select("policy", "value") for one in tasks)
@@ -52,6 +52,7 @@ def announce_all(
     for one in tasks:
         if one.study.selection_problem and not comparing:  # With no dev set, a model is answer enough.
             scored |= set(one.picks.filter(status="no_data").drop_nulls("epoch")["policy"])
+            scored |= set(one.picks.filter(reason=NO_TEST_SET)["policy"])
     if idle := [policy.label for policy in request.policies if policy.label not in scored]:
         log.error("%s scored no run.", some(idle, 4))
 
@@ -75,6 +76,8 @@ def _of_picks(replayed: Replayed, comparing: bool, gaps: Sequence[str] = ()) -> 
     include_unfinished = study.request.include_unfinished
     if picks.is_empty():
         yield _Notice(WARNING, "it has no main runs, so there is nothing to pick.")
+    if study.lacks_test_set:
+        yield _Notice(INFO, "it has no test set, so its picks have no score.")
     if study.dev_only:
         flaw = "They flatter a policy that selects on them." * (not comparing)
         yield _Notice(WARNING, f"these are {study.reported} scores, not test scores. {flaw}".strip())
@@ -104,7 +107,8 @@ def _of_picks(replayed: Replayed, comparing: bool, gaps: Sequence[str] = ()) -> 
 
 
 def _unscored(picks: pl.DataFrame) -> pl.DataFrame:
-    return picks.filter("finished", ~pl.col("status").is_in(["ok", "exhausted"]))
+    lacks_score = ~pl.col("status").is_in(["ok", "exhausted"])
+    return picks.filter("finished", lacks_score, pl.col("reason").ne_missing(NO_TEST_SET))
 
 
 def _lacking_scores(replayed: Replayed, gaps: Sequence[str]) -> Iterator[_Notice]:

@@ -17,6 +17,8 @@ PICK_COLUMNS = (
     "reason", "finished", "upper_bound", "draws", "epoch_sd", "score_sd", "checkpoint",
     "metric", "select_on", "dev_only", "unit", "config", "members", "tune", "uses_dev", "schedule", "note",
 )  # fmt: skip
+# The reason of a pick that is sound, and has nothing to be scored on.
+NO_TEST_SET = "the task has no test set"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Replayed:
       value        the reported score (test, or dev in a dev-only study); null unless the pick is scored
       draw_values  that score in each draw, for a policy that draws
       trained      the epochs that the policy would have trained, in all the configs that it tried
+      fold_epochs  the part of those that its folds took
       last_epoch   where the recording ends, for a censored or exhausted pick
       needs_epoch  how far a censored or exhausted pick needs the run trained, where that is known
       weights      one for each of several members, whose scores are stored under `digest`; else null
@@ -38,6 +41,7 @@ class Replayed:
       member_runs  the run_id of each member, where the pick has no `run_id`
       scored_in    the run_id under which its `digest` is found
       combined_by  average or vote
+      set_size     how many checkpoints it combines, also where it is a mean over sets
     """
 
     study: Study
@@ -59,4 +63,9 @@ def replay(db: duckdb.DuckDBPyConnection, study: Study) -> Replayed:
     rows = picks.run(
         db, study, lambda queries, wanted: remarks.extend(tuning_notices.on_tuning(db, queries, wanted))
     )
+    if study.lacks_test_set:
+        import polars as pl
+
+        is_model = pl.col("reason").str.contains(f"no finite {study.reported}", literal=True)
+        rows = rows.with_columns(reason=pl.when(is_model).then(pl.lit(NO_TEST_SET)).otherwise("reason"))
     return Replayed(study, rows, tuple(dict.fromkeys(remarks)))

@@ -3,11 +3,12 @@
 
 const $ = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const chosen = { task: 0, baseline: 0, policy: 0, language: "", seed: "", stop: 0, search: "" };
+// Until the reader has `paired` two policies, each task shows those of its verdict.
+const chosen = { task: 0, baseline: 0, policy: 0, paired: false, language: "", seed: "", stop: 0, search: "" };
 let report;
 let turn = 0;
 
-const fill = (pattern) => pattern.replace(/\{(\w+)\}/g, (_, choice) => chosen[choice]);
+const fill = (pattern, choices = chosen) => pattern.replace(/\{(\w+)\}/g, (_, choice) => choices[choice]);
 const currentTask = () => report.tasks[chosen.task];
 const slider = () => report.views[fill("slider/{task}/{baseline}")];
 const plotIn = (slot) => slot.querySelector(".js-plotly-plot");
@@ -15,22 +16,24 @@ const plotIn = (slot) => slot.querySelector(".js-plotly-plot");
 // Choices
 
 function defaults(task) {
-  const { first_language: language } = report.tasks[task];
-  const stop = report.views[`slider/${task}/0`]?.start ?? 0;
-  return { task, baseline: 0, policy: Math.min(1, report.policies.length - 1), language, seed: "", stop, search: "" };
+  const { first_language: language, opening } = report.tasks[task];
+  const stop = report.views[`slider/${task}/${opening.baseline}`]?.start ?? 0;
+  return { task, ...opening, language, seed: "", stop, search: "" };
 }
 
-function chooseTask(task) {
-  // The pair stays, if this task has it.
-  const { baseline, policy, search } = chosen;
-  choose({ ...defaults(task), search, ...(baseline < report.tasks[task].baselines && { baseline, policy }) });
+// The reader's pair, if this task has it.
+function pairOf(task) {
+  const { baselines, policies, opening } = report.tasks[task];
+  const { baseline, policy, paired } = chosen;
+  return paired && baselines.includes(baseline) && policies.includes(policy) ? { baseline, policy } : opening;
 }
+
+const chooseTask = (task) => choose({ ...defaults(task), search: chosen.search, ...pairOf(task) });
 
 function choicesByName() {
   const named = {
     task: currentTask().name,
-    policy: report.policies[chosen.policy],
-    baseline: report.policies[chosen.baseline],
+    ...(chosen.paired && { policy: report.policies[chosen.policy], baseline: report.policies[chosen.baseline] }),
     language: chosen.language,
     seed: $("seed").options.length > 1 ? chosen.seed : "",
     stop: chosen.stop === slider()?.start ? "" : slider()?.stops[chosen.stop].epoch,
@@ -60,10 +63,14 @@ function followLink() {
   // A link to a section alone keeps what is chosen.
   if (named.size || !turn) {
     Object.assign(chosen, defaults(find("task", report.tasks.map(({ name }) => name)) ?? 0));
-    const { baselines, languages } = currentTask();
-    chosen.baseline = find("baseline", report.policies.slice(0, baselines)) ?? 0;
-    const others = report.policies.map((name, at) => (at === chosen.baseline && report.policies.length > 1 ? 0 : name));
-    chosen.policy = find("policy", others) ?? others.findIndex(Boolean);
+    const { baselines, policies, languages } = currentTask();
+    const among = (places) => report.policies.map((name, at) => places.includes(at) && name);
+    chosen.paired = named.has("baseline") || named.has("policy");
+    if (chosen.paired) {
+      chosen.baseline = find("baseline", among(baselines)) ?? baselines[0];
+      const others = policies.filter((at) => at !== chosen.baseline || policies.length === 1);
+      chosen.policy = find("policy", among(others)) ?? others[0];
+    }
     const names = languages.map(([name]) => name);
     chosen.language = names[find("language", names)] ?? chosen.language;
     const seeds = new Map(languages).get(chosen.language);
@@ -114,12 +121,13 @@ function setOptions(select, options, value, taken) {
 }
 
 function drawControls() {
-  const { languages, baselines } = currentTask();
-  const policies = [...report.names.entries()];
+  const { languages, baselines, policies, compares } = currentTask();
+  const named = (places) => places.map((at) => [at, report.names[at]]);
+  for (const control of all("[data-pair]")) control.hidden = !compares;
   $("task").value = chosen.task;
-  setOptions($("baseline"), policies.slice(0, baselines), chosen.baseline, chosen.policy);
-  setOptions($("policy"), policies, chosen.policy, chosen.baseline);
-  $("swap").disabled = chosen.policy >= baselines;
+  setOptions($("baseline"), named(baselines), chosen.baseline, chosen.policy);
+  setOptions($("policy"), named(policies), chosen.policy, chosen.baseline);
+  $("swap").disabled = !baselines.includes(chosen.policy);
   const seeds = new Map(languages);
   setOptions($("language"), languages.map(([name]) => [name, name]), chosen.language);
   const own = seeds.get(chosen.language);
@@ -161,7 +169,7 @@ const showTable = (slot) => drawTable(slot, chosen.search, { onLanguage: showLan
 
 // A figure only gets its room here, so that the page has its height before the slow drawing starts.
 function fillSlot(slot) {
-  const name = fill(slot.dataset.view);
+  const name = fill(slot.dataset.view, slot.dataset.task ? pairOf(+slot.dataset.task) : chosen);
   const view = report.views[name] ?? (slot.dataset.absent && { absent: slot.dataset.absent });
   const key = view?.figure?.data.some(marksOnePolicy) ? fill(`${name}/{baseline}/{policy}`) : name;
   if (slot.key === key) return;
@@ -182,7 +190,8 @@ const marksOnePolicy = (trace) => Number.isInteger(trace.meta?.policy);
 // Of many policies, the chosen two are marked. The one drawn first is larger, to show around the other.
 function forPair(trace) {
   if (!marksOnePolicy(trace)) return trace;
-  const place = [chosen.baseline, chosen.policy].sort((a, b) => a - b).indexOf(trace.meta.policy);
+  const pair = [chosen.baseline, chosen.policy].map((at) => currentTask().policies.indexOf(at));
+  const place = pair.sort((a, b) => a - b).indexOf(trace.meta.policy);
   const size = trace.meta.sizes[place === 0 ? 0 : 1];
   return { ...trace, visible: place >= 0 || "legendonly", marker: { ...trace.marker, size } };
 }
@@ -280,9 +289,9 @@ function listenToSlider() {
 
 function listen() {
   $("task").onchange = () => chooseTask(+$("task").value);
-  for (const id of ["baseline", "policy"]) $(id).onchange = () => choose({ [id]: +$(id).value });
+  for (const id of ["baseline", "policy"]) $(id).onchange = () => choose({ [id]: +$(id).value, paired: true });
   for (const id of ["language", "seed"]) $(id).onchange = () => choose({ [id]: $(id).value });
-  $("swap").onclick = () => choose({ baseline: chosen.policy, policy: chosen.baseline });
+  $("swap").onclick = () => choose({ baseline: chosen.policy, policy: chosen.baseline, paired: true });
   $("unknown").lastChild.onclick = () => choose({});
   listenToSlider();
   $("search").oninput = () => {

@@ -39,7 +39,7 @@ only_trained AS (
     SELECT run_id, wanted, min(epoch) AS first_epoch, max(epoch) AS last_epoch, arg_min(epoch, (abs(epoch - wanted), epoch)) AS closest
     FROM score_values JOIN (FROM unmet ANTI JOIN ends USING (run_id)) USING (run_id)
     GROUP BY run_id, wanted
-    HAVING bool_and(split IN ('train', 'heldout'))
+    HAVING NOT bool_or(split IN ('dev', 'test'))
 ),
 met AS (
     SELECT run_id, epoch AS wanted, epoch, dev, value, NULL AS starts_at, NULL AS ends_at FROM exact
@@ -121,7 +121,7 @@ SELECT task, language, seed, policy, draw,
        CASE WHEN can_stop IS NOT false
             THEN coalesce(coalesce(stop, ends_at, judged.stopped_at, greatest(last_dev_epoch, epoch)) + from_zero::INTEGER, 0)
                  + coalesce(fold_epochs, 0)
-       END::DOUBLE AS trained,
+       END::DOUBLE AS trained, fold_epochs::DOUBLE AS fold_epochs,
        CASE WHEN epoch IS NOT NULL AND coalesce(stop, last_dev_epoch, epoch) + from_zero::INTEGER < schedule THEN schedule END AS schedule,
        CASE WHEN outcome = 'unscored' THEN wait END AS waits_for,
        -- For tuning, which must not depend on where the reported scores lie.

@@ -8,7 +8,7 @@ WITH unscored AS (
 ),
 judged AS MATERIALIZED (
     SELECT entries.position, entries.draw, entries.run_id, language, seed, config, config_score, tie_break, objection,
-           CASE WHEN trained IS NOT NULL THEN greatest(trained, rule_needs + from_zero::INTEGER) END AS trained,
+           CASE WHEN trained IS NOT NULL THEN greatest(trained, rule_needs + from_zero::INTEGER) END AS trained, fold_epochs,
            CASE WHEN status = 'censored' AND NOT trains_one THEN 'for the config ' || config || ', ' || reason END AS open_end,
            CASE WHEN open_end IS NOT NULL THEN needs_epoch END AS open_until,
            finished AND coalesce(settled, true) AS settled, trials, trains_one, by_name,
@@ -24,14 +24,14 @@ judged AS MATERIALIZED (
 ),
 totals AS (
     SELECT position, draw AS search_draw, language, seed, count(*) AS configs, max(config_score) AS best,
-           min(open_end) AS any_open_end, max(open_until) AS all_closed_at,
+           min(open_end) AS any_open_end, max(open_until) AS all_closed_at, sum(fold_epochs) AS all_fold_epochs,
            bool_and(settled) AS all_settled, CASE WHEN count(trained) = configs THEN sum(trained) END AS all_trained
     FROM judged
     GROUP BY position, draw, language, seed
 ),
 -- Where all configs are tried, only the best need a place.
 ranked AS (
-    SELECT * EXCLUDE (config, trained), least(coalesce(trials, configs), configs) AS tried, trials > configs AS too_few,
+    SELECT * EXCLUDE (config, trained, fold_epochs), least(coalesce(trials, configs), configs) AS tried, trials > configs AS too_few,
            CASE WHEN by_name OR config_score IS NULL THEN config END AS apart, CASE WHEN NOT by_name THEN tie_break END AS second,
            rank() OVER (rivals ORDER BY unknown DESC, config_score DESC NULLS LAST, second DESC NULLS LAST, apart) AS shared_place,
            row_number() OVER (rivals ORDER BY unknown DESC, config_score DESC NULLS LAST, second DESC NULLS LAST, config) AS place
@@ -86,6 +86,7 @@ searches AS (
            bool_and(CASE WHEN trains_one THEN settled ELSE all_settled END) AS finished,
            CASE WHEN NOT any_value(trains_one) THEN any_value(all_trained * tried / configs)
                 WHEN count(trained) = count(*) THEN sum(chance * trained) END AS trained,
+           if(any_value(trains_one), sum(chance * fold_epochs), any_value(all_fold_epochs * tried / configs)) AS fold_epochs,
            max(last_epoch) AS last_epoch, max(greatest(needs_epoch, all_closed_at)) AS needs_epoch
     FROM contenders
     GROUP BY position, draw, language, seed
@@ -96,7 +97,8 @@ SELECT winners.* REPLACE (
            searches.tune AS tune, searches.uses_dev AS uses_dev, searches.schedule AS schedule,
            searches.asked_epoch AS asked_epoch, searches.dev AS dev, searches.test AS test,
            worst.status AS status, worst.reason AS reason, searches.finished AS finished, searches.trained AS trained,
-           searches.last_epoch AS last_epoch, searches.needs_epoch AS needs_epoch, searches.tied AS tied)
+           searches.last_epoch AS last_epoch, searches.needs_epoch AS needs_epoch, searches.tied AS tied,
+           searches.fold_epochs AS fold_epochs)
 FROM searches
 LEFT JOIN entries winners ON winners.position = searches.position AND winners.run_id = winner
                          AND winners.draw IS NOT DISTINCT FROM searches.draw

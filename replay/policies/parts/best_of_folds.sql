@@ -2,7 +2,7 @@
 --
 -- trait: folds
 
-SELECT run_id, draw, fold_run, reason, max(epoch) AS last_epoch, count(epoch) AS fold_epochs,
+SELECT run_id, draw, fold_run, reason, max(epoch) AS last_epoch, max(epoch) + 1 - $first_epoch AS fold_epochs,
        arg_max(epoch, (score, CASE $ties WHEN 'early' THEN -epoch ELSE epoch END)) FILTER (score IS NOT NULL) AS best
 FROM curves
 GROUP BY run_id, draw, fold_run, reason

@@ -40,18 +40,20 @@ def write_report(request: Request, output: File) -> Path:
     _refuse_too_many(request)
     with opened(request, defaults=defaults.uncombined) as (db, found):
         replayed = comparisons.replay_all(db, found)
-        notices.announce_all(request, replayed)
+        notices.announce_all(
+            request, replayed, comparing=not all(one.study.lacks_test_set for one in replayed)
+        )
         replayed = [one for one in replayed if one.picks.height]
         if not replayed:
             raise ReplayError(
                 "There are no main runs to report on yet. `replay status` shows what is recorded."
             )
         answers = [verdicts.answer(db, one) for one in replayed]
-        # A page has one list of policies, and each task may have had its own by default.
+        tasks = gather_all(db, replayed, answers)
+        # By default, each task has its own policies.
         shared = [label for label in replayed[0].labels if all(label in one.labels for one in replayed)]
-        replayed = [defaults.only(one, shared) for one in replayed]
-        tasks = gather_all(db, replayed)
-        ranking = systems.if_rivals(db, replayed, tasks[0].thinned)
+        scored = [defaults.only(one, shared) for one in replayed if not one.study.lacks_test_set]
+        ranking = systems.if_rivals(db, scored, tasks[0].thinned)
         wanted = request.tasks or list(read_tasks(db))
     left_out = [name for name in wanted if name not in {task.name for task in tasks}]
     versions = {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}

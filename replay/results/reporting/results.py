@@ -14,10 +14,12 @@ from warehouse.wording import some
 
 from ...engine.picks import show_sql
 from ...engine.study import PARTLY_SCORED
-from ...own import report
+from ...own import report, verdict
+from ...policies.headers import Trait
+from ...sql_text import literal
 from .. import comparisons, evidence, notices
-from ..replayed import Replayed
-from . import dev_sizes, fixed_epochs, searches, series, windows
+from ..replayed import NO_TEST_SET, Replayed
+from . import dev_sizes, fixed_epochs, fold_curves, searches, series, windows
 
 MAX_BASELINES = 6
 # Rows of per-language tables, over all pairs of policies.
@@ -32,42 +34,53 @@ MAX_PANELS = 24
 Seed = int | str | None  # the text is "all"
 
 
-def gather_all(db: duckdb.DuckDBPyConnection, tasks: Sequence[Replayed]) -> list[report.TaskResults]:
-    gatherers = [Gatherer(db, task) for task in tasks]
+def gather_all(
+    db: duckdb.DuckDBPyConnection, tasks: Sequence[Replayed], answers: Sequence[verdict.Answer]
+) -> list[report.TaskResults]:
+    gatherers = [Gatherer(db, task, tasks) for task in tasks]
     # Drawing dev sets keeps DuckDB busy for as long as the rest keeps Python, so the two run side by side.
     with watched(db.cursor()) as second, ThreadPoolExecutor(1) as pool:
         second.execute("SET enable_progress_bar = false")
         sizes = pool.map(lambda gatherer: gatherer.dev_sizes(second), gatherers)
-        results = [gatherer.all_but_dev_sizes() for gatherer in gatherers]
+        results = [one.all_but_dev_sizes(answer.pair) for one, answer in zip(gatherers, answers, strict=True)]
         return [replace(task, dev_sizes=drawn) for task, drawn in zip(results, sizes, strict=True)]
 
 
 class Gatherer:
     """One task. Each part adds to `thinned` what it leaves out."""
 
-    def __init__(self, db: duckdb.DuckDBPyConnection, replayed: Replayed) -> None:
+    def __init__(
+        self, db: duckdb.DuckDBPyConnection, replayed: Replayed, page: Sequence[Replayed] = ()
+    ) -> None:
+        """A policy has one look in all the tasks of a `page`."""
         self.db, self.replayed = db, replayed
+        policies = (policy for task in page or [replayed] for policy in task.study.request.policies)
+        self.looks = report.looks({policy.label: policy.file.upper_bound for policy in policies})
         self.study, self.labels = replayed.study, replayed.labels
         self.runs = self.replayed.picks.select("language", "seed").unique().sort("language", "seed")
         self.thinned: list[str] = []
         if self.study.partly_scored:
             self.thinned.append(f"Test curves, fixed stops and dev-set sizes are left out: {PARTLY_SCORED}.")
 
-    def all_but_dev_sizes(self) -> report.TaskResults:
-        task = self._basics(self._baselines())
+    def all_but_dev_sizes(self, pair: Sequence[str]) -> report.TaskResults:
+        """The page opens on the verdict's `pair`, if that is one."""
+        opening = sorted(pair, key=self.labels.index) if len(pair) == 2 else self.labels[:2]
+        task = self._basics(self._baselines(opening[0]))
+        curves = self._curves(task, self._runs_to_draw(task))
+        task = replace(task, opening=opening, curves=curves, sql=show_sql(self.db, [self.study]))
+        if task.lacks_test_set:
+            return task
         return replace(
             task,
-            curves=self._curves(self._runs_to_draw(task)),
             fixed=fixed_epochs.gather(self.db, self.replayed, task),
             searches=searches.gather(self.db, self.replayed, task, limited=True),
             windows=windows.gather(self.db, self.replayed),
-            sql=show_sql(self.db, [self.study]),
         )
 
     def for_figure(self, needs: str | None, seed: Seed) -> report.TaskResults:
         task = self._basics(self.labels[:1])
         parts: dict[str, Callable[[], Any]] = {
-            "curves": lambda: self._curves(self._named_runs(task, seed)),
+            "curves": lambda: self._curves(task, self._named_runs(task, seed)),
             "fixed": lambda: fixed_epochs.gather(self.db, self.replayed, task),
             "dev_sizes": lambda: self.dev_sizes(self.db),
             "searches": lambda: searches.gather(self.db, self.replayed, task, limited=False),
@@ -92,11 +105,12 @@ class Gatherer:
             configs=comparisons.count_configs(self.db, study.task),
             remarks=self.replayed.remarks,
             dev_only=study.dev_only,
+            lacks_test_set=study.lacks_test_set,
             higher_is_better=study.higher_is_better,
             include_unfinished=study.request.include_unfinished,
             remaining_runs=study.request.remaining_runs,
-            looks=report.looks({policy.label: policy.file.upper_bound for policy in study.request.policies}),
-            picks=self.replayed.picks,
+            looks={label: self.looks[label] for label in self.labels},
+            picks=self._picks(),
             comparisons={baseline: self._against(baseline) for baseline in baselines},
             facts={
                 "Original rule": _rule(record.rule_epochs, record.rule_extend, study.unit),
@@ -109,14 +123,40 @@ class Gatherer:
             partly_scored=f"It needs whole test curves, and {PARTLY_SCORED}." * study.partly_scored,
         )
 
+    def _picks(self) -> pl.DataFrame:
+        """A pick of all seeds is shown with each one's run. `mean_of` says why a pick lies on no curve."""
+        main = f"task = {literal(self.study.task)} AND phase = 'main'"
+        runs = self.db.sql(
+            f"SELECT language, seed, config, run_id::BIGINT AS own FROM run_index WHERE {main}"
+        )
+        folded = [one.label for one in self.study.request.policies if Trait.FOLDS in one.file.traits]
+        is_sound = pl.col("reason") == NO_TEST_SET
+        return (
+            self.replayed.picks.join(
+                pl.DataFrame(runs), on=["language", "seed", "config"], how="left", maintain_order="left"
+            )
+            .with_columns(
+                run_id=pl.when("seedless").then("own").otherwise("run_id"),
+                mean_of=pl.when("seedless").then(pl.lit("seeds together"))
+                .when(pl.col("run_id").is_null(), pl.col("value").is_not_null())
+                .then(pl.lit("mean over configs"))
+                .when(pl.col("policy").is_in(folded) & (pl.col("draws") > 1)).then(pl.lit("mean over folds")),
+                # The page says so once, and not at every pick.
+                status=pl.when(is_sound).then(pl.lit("ok")).otherwise("status"),
+                reason=pl.when(~is_sound).then("reason"),
+            )
+            .drop("own")
+        )  # fmt: skip
+
     def _against(self, baseline: str) -> report.Comparison:
         labels = [baseline, *(label for label in self.labels if label != baseline)]
         summary = comparisons.summary(self.replayed, labels)
         return report.Comparison(summary, comparisons.by_language(self.db, self.replayed, labels))
 
-    def _baselines(self) -> list[str]:
+    def _baselines(self, opening: str) -> list[str]:
         rows_each = self.runs["language"].n_unique() * max(1, len(self.labels) - 1)
-        baselines = self.labels[: max(1, min(MAX_BASELINES, MAX_PAIR_ROWS // rows_each))]
+        first = self.labels[: max(1, min(MAX_BASELINES, MAX_PAIR_ROWS // rows_each))]
+        baselines = list(dict.fromkeys([*first, opening]))
         if len(baselines) < len(self.labels):
             self.thinned.append(
                 f"Only {', '.join(baselines)} can be the baseline. For another, name it first in the command."
@@ -170,10 +210,10 @@ class Gatherer:
             named.append(runs)
         return pl.concat(named)
 
-    def _curves(self, runs: pl.DataFrame) -> pl.DataFrame:
+    def _curves(self, task: report.TaskResults, runs: pl.DataFrame) -> pl.DataFrame:
         """For each language and seed, the curves of the configs that the policies chose."""
         keys = ["language", "seed"]
-        chosen = self.replayed.picks.select(*keys, "run_id", "config").drop_nulls("run_id")
+        chosen = task.picks.select(*keys, "run_id", "config").drop_nulls("run_id")
         chosen = chosen.unique(maintain_order=True).filter(
             pl.int_range(pl.len()).over(keys) < MAX_CONFIGS_DRAWN
         )
@@ -192,6 +232,10 @@ class Gatherer:
                     ORDER BY run_id, epoch"""
             )
         )
+        heldout = fold_curves.gather(self.db, self.study).filter(pl.col("run_id").is_in(run_ids))
+        points = points.join(heldout, on=["run_id", "epoch"], how="full", coalesce=True).sort(
+            "run_id", "epoch"
+        )
         limit = max(MIN_POINTS_PER_CURVE, MAX_CURVE_POINTS // runs.height)
         if points.select((pl.len().over("run_id") > limit).any()).item():
             points = self._fewer_points(points, limit)
@@ -203,7 +247,7 @@ class Gatherer:
         )
         picked = self.replayed.picks.select("run_id", "epoch", picked=True).unique()
         kept = pl.col("picked").is_not_null()
-        for scores in (pl.col("selected"), pl.col("reported")):
+        for scores in map(pl.col, ("selected", "reported", "heldout")):
             place, count = scores.cum_count(), scores.count()
             spaced = ((place - 1) % (count / limit).ceil() == 0) | (place == count)
             finite = scores.is_finite().forward_fill()

@@ -18,9 +18,8 @@ def gather(db: duckdb.DuckDBPyConnection, replayed: Replayed) -> pl.DataFrame | 
     if not any(policy.file.method for policy in study.request.policies):
         return None
     picks = replayed.counted
-    members = dict(
-        picks.drop_nulls("value").group_by("policy").agg(pl.col("members").list.len().mean()).rows()
-    )
+    size = pl.coalesce("set_size", pl.col("members").list.len())
+    members = dict(picks.drop_nulls("value").group_by("policy").agg(size.mean()).rows())
     families = {policy.label: _family(policy) for policy in study.request.policies if policy.file.method}
     firsts = {family: label for label, family in reversed(families.items())}
     rows = [

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 import replay
 from replay.results.reporting import results
 
+from ...replay.build import Run, add_task, folds_of, peak
 from ...replay.results import rivals
 from ...replay.results.studies import LANGUAGES, ODD_NAMES, POLICIES, number
 from .browsing import choose, chromium, follow, opened, point_at, rows, saved, settle, texts, traces
@@ -213,6 +214,26 @@ def test_a_thinned_report_says_so(browser, study, tmp_path, monkeypatch):
         page.click("#languages td button:has-text('short')")
         settle(page)
         assert "thinned out" in page.inner_text("#curves .empty")
+
+
+def test_each_task_opens_on_its_verdicts_pair_and_shows_only_what_it_has(browser, root, tmp_path):
+    run, bare = Run("a", peak(1, 3), [0.1, 0.9, 0.5]), Run("a", loss=[3, 2, 1])
+    add_task(root, [run, *folds_of(run, [peak(2, 3)] * 2, test=[0.2] * 3)], task="folds")
+    add_task(root, [run], task="plain")
+    add_task(root, [bare, *folds_of(bare, [peak(2, 3)] * 2)], task="unscored")
+    with opened(browser, replay.report(output=tmp_path / "r.html", warehouse=root)) as page:
+        settle(page)
+        pairs = ["refit is ahead of devset by 80.00 points", "last is ahead of devset by 40.00 points"]
+        assert texts(page, ".verdict:not([hidden]) .headline") == pairs
+        assert "best bet is refit" in texts(page, "#answer-0 .headline")[0]
+        choose(page, policy="cv")
+        assert texts(page, ".verdict .headline") == [pairs[0].replace("refit", "cv"), pairs[1]]
+        choose(page, task="plain")
+        assert texts(page, "#policy option") == ["devset", "last"]
+        choose(page, task="unscored")
+        assert texts(page, ".bar nav a:not([hidden])") == ["Languages", "Method"]
+        assert not page.is_visible("#policy") and not page.locator(".empty").count()
+        assert texts(page, "#curves .legendtext") == ["folds' models on held-out rows (mean)", "last", "cv"]
 
 
 def test_a_figure_opens_alone(browser, study, cli, tmp_path):

@@ -97,7 +97,7 @@ def shared_page(request, hard, tmp_path_factory):
 
 @pytest.fixture
 def page(shared_page):
-    follow(shared_page, task="steps", language="thai")
+    follow(shared_page, task="steps", policy="devlang", language="thai")
     yield shared_page
     assert shared_page.complaints == []
 
@@ -147,7 +147,7 @@ def test_a_reload_keeps_the_choices_and_the_place(page):
 
 def test_a_link_leads_to_its_section_whatever_was_scrolled(page):
     choose(page, policy="patience:2")
-    follow(page, task="steps", language="hindi")
+    follow(page, task="steps", policy="devlang", language="hindi")
     page.evaluate(
         """() => new Promise((arrive) => {
             addEventListener("hashchange", arrive, { once: true });

@@ -44,6 +44,18 @@ def fitted(tmp_path_factory):
     return folder, row.row(0, named=True)
 
 
+def test_its_task_points_to_the_estimate_and_can_be_scored_later(cli, root, fitted, monkeypatch):
+    monkeypatch.setattr("replay.own.workers.available_cores", lambda: 1)
+    shutil.copytree(fitted[0] / "warehouse", root)
+    assert "README.md" in cli("compare").out
+    verbs(25, seed=1).write_csv("new.csv")
+    cli("rescore", "new.csv", "--split", "new", "--workers", 1)
+    assert "--metric new/accuracy" in cli("compare").out
+    assert "Warning" not in cli("checkout", "cv", "--seed", 1, "-o", "one").err
+    rows = replay.compare(warehouse=root, metric="new/accuracy").drop_nulls("test")
+    assert rows["policy"].to_list() == ["last", "holdout", "refit", "cv"]
+
+
 def test_the_estimate_is_from_held_out_rows_and_holds_for_new_ones(fitted):
     folder, row = fitted
     assert list(row) == ["examples", "policy", "accuracy", "ci_low", "ci_high"]

@@ -78,6 +78,13 @@ def test_seeds_that_share_their_folds_give_no_interval(root):
     assert row["delta"] is not None and row["ci_low"] is None and "not independent" in row["note"]
 
 
+def test_a_pair_that_reads_no_folds_keeps_its_interval_over_seeds(root):
+    mains = [Run("a", test=[0.1, seed / 10], seed=seed) for seed in range(1, 7)]
+    add_task(root, mains + folds_of(mains[0], [peak(2, 2)] * 2))
+    assert replay.compare("fixed:1", "last", "cv", warehouse=root)["over"].to_list() == [None, "seeds", None]
+    assert replay.compare("cv", "fixed:1", warehouse=root)["over"][1] is None
+
+
 def test_a_run_with_only_a_training_loss_has_picks_and_no_score(cli, root):
     add_task(root, [Run("a", loss=[3, 2, 1])])
     cli("pick", "fixed:2")
