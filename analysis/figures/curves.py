@@ -88,7 +88,7 @@ def _panels(task: TaskResults, apart: bool, has_folds: bool, lanes: list[str]) -
     floor = (lower + 12) / (upper + lower - 80) if lanes else 0
     title = task.reported.title if apart or task.dev_only else task.reported.title.partition(" ")[2]
     title = "held-out " * task.lacks_test_set + title
-    layout = {
+    layout: dict[str, Any] = {
         "height": upper + lower,
         "xaxis": style.axis(task.unit, anchor="y4" if lanes else "y3" if apart else "y"),
         "yaxis": style.axis(style.text(title), domain=[floor + (1 - floor) * 0.42 * apart, 1]),

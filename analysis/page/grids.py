@@ -64,7 +64,7 @@ def _summary_rows(task: TaskResults, baseline: str) -> list[list[Cell]]:
 def summaries(tasks: Sequence[TaskResults], baseline: str) -> Table:
     """A row per task and policy."""
     only_task = len(tasks) == 1
-    tasks = [task for task in tasks if baseline in task.comparisons]
+    tasks = [task for task in tasks if baseline in task.comparisons and not task.lacks_test_set]
     alike = len({task.reported.title for task in tasks}) == 1
     units = " or ".join(sorted({f"{task.unit}s" for task in tasks}))
     points = " (points)" * all(task.reported.percent for task in tasks)

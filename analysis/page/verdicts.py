@@ -38,8 +38,11 @@ class Verdict:
     tested: str = ""
 
 
-def of_pair(pair: Pair, comparisons: int) -> Verdict:
-    """By the pair's own p, as `compare A B` gives it. The task's answer allows for so many `comparisons`."""
+def of_pair(pair: Pair, comparisons: int, *, is_best: bool = False) -> Verdict:
+    """By the pair's own p, as `compare A B` gives it. The task's answer allows for so many `comparisons`.
+
+    So does a pair that `is_best`: the page chose it for its result.
+    """
     task, measure, row = pair.task, pair.task.reported, pair.summary
     cautions = _cautions(task, [pair.baseline, pair.policy])
     if row["delta"] is None:
@@ -59,19 +62,24 @@ def of_pair(pair: Pair, comparisons: int) -> Verdict:
     sides = [(pair.ours, row[task.score_column]), (pair.theirs, row["baseline_score"])]
     (first, its), (second, other) = sides[:: turn * task.direction]
     lines = [f"{first.name} scores {measure.score(its)} and {second.name} {measure.score(other)}."]
+    p_value = row["p_uncorrected"]
+    is_clear = p_value is not None and corrected(p_value, comparisons if is_best else 1) < LEVEL
     if row["ci_low"] is None:
-        return Verdict(_headline(pair), [*lines, _too_few(pair)], _sides(pair), cautions)
+        return Verdict(_headline(pair, is_clear), [*lines, _too_few(pair)], _sides(pair), cautions)
     low, high = sorted(turn * row[end] for end in ("ci_low", "ci_high"))
     over = f" over {row['over']}" * (row["over"] != "languages")
-    chance = "unlikely by chance" if _is_clear(pair) else "may be chance"
+    chance = "unlikely by chance" if is_clear else "may be chance"
     lines += [
         f"95% interval of that margin{over}: {measure.number(low)} to {measure.number(high)}.",
-        f"For this pair alone, {p_words(row['p_uncorrected'])}: {chance}.",
+        f"For this pair alone, {p_words(p_value)}: {chance}.",
     ]
-    if comparisons > 1:
-        p = p_words(corrected(row["p_uncorrected"], comparisons))
+    p = p_words(corrected(p_value, comparisons))
+    if comparisons > 1 and is_best:
+        lines[-1] = f"Allowing for {comparisons:,} comparisons, {p}: {chance}."
+        lines[-2] = lines[-2].replace(":", ", not corrected:", 1)
+    elif comparisons > 1:
         lines[-1] += f" If you chose it for its result, allow for {comparisons:,} comparisons: {p}."
-    return Verdict(_headline(pair), lines, _sides(pair), cautions, _what_was_tested(pair))
+    return Verdict(_headline(pair, is_clear), lines, _sides(pair), cautions, _what_was_tested(pair))
 
 
 def _what_was_tested(pair: Pair) -> str:
@@ -115,17 +123,12 @@ def _too_few(pair: Pair) -> str:
     )
 
 
-def _is_clear(pair: Pair) -> bool:
-    p_value = pair.summary["p_uncorrected"]
-    return p_value is not None and p_value < LEVEL
-
-
 def _is_cut_short(pair: Pair) -> bool:
     """Whether the user has asked for the runs that remain, and some are missing."""
     return bool(pair.task.remaining_runs and pair.summary["left_out"])
 
 
-def _headline(pair: Pair) -> str:
+def _headline(pair: Pair, is_clear: bool) -> str:
     task, row = pair.task, pair.summary
     scope = f" (comparing {row['runs']:,} of {counted(task.runs, 'run')})" * (row["left_out"] > 0)
     if is_tie(row):
@@ -134,7 +137,7 @@ def _headline(pair: Pair) -> str:
         (pair.ours, pair.theirs) if row["delta"] * task.direction > 0 else (pair.theirs, pair.ours)
     )
     is_fair = not (_is_cut_short(pair) or task.comparisons[pair.baseline].summary["upper_bound"][0])
-    verb = "beats" if _is_clear(pair) and is_fair else "is ahead of"
+    verb = "beats" if is_clear and is_fair else "is ahead of"
     margin = task.reported.gap(abs(row["delta"]), sign="")
     return f"{winner.name} {verb} {loser.name} by {margin}" + " on dev" * task.dev_only + scope
 

@@ -47,12 +47,11 @@ def page(
     }
     # Base64 also keeps whatever a name holds from ending the script element.
     packed = gzip.compress(json.dumps(content, separators=(",", ":"), allow_nan=False).encode(), 5, mtime=0)
-    openings = [_choices(task, views.policies)["opening"] for task in tasks]
-    cards = ["verdict/{}/{baseline}/{policy}".format(at, **pair) for at, pair in enumerate(openings)]
+    cards = [views.found.get(f"verdict/{at}") for at in range(len(tasks))]
     return _template("report.html").render(
         tasks=tasks,
         answers=answers,
-        first_verdicts=[Markup(views.found[key]["html"]) if key in views.found else "" for key in cards],
+        first_verdicts=[Markup(card["html"] if card else "") for card in cards],
         unit=" or ".join(sorted({task.unit for task in tasks})),
         has_folds=any(task.curves is not None and task.curves["heldout"].count() > 0 for task in tasks),
         left_out=left_out,
@@ -93,6 +92,7 @@ class _Views:
     def _add_task(self, at: int, task: TaskResults) -> None:
         if at in self.scored:
             self._figure(f"regret/{at}", _file(task.name, "regret"), partial(heat_map.regret, task))
+            self.found[f"verdict/{at}"] = {"html": _part("verdict", task, self._opening(task))}
         for name in ("dev-size", "trials", "search-cost", "window"):
             entry = FIGURES[name]
             if entry.needs and getattr(task, entry.needs) is not None:
@@ -109,19 +109,20 @@ class _Views:
         notes = task.picks.select("policy", "method").drop_nulls().unique(maintain_order=True).rows()
         self.found[f"method/{at}"] = {"html": _part("method", task, notes)}
 
+    def _opening(self, task: TaskResults) -> verdicts.Verdict:
+        if len(task.opening) == 1:
+            return verdicts.of_policy(task, *task.opening)
+        return verdicts.of_pair(Pair(task, *task.opening), self.comparisons[task.name], is_best=True)
+
     def _add_baseline(self, b: int, baseline: str) -> None:
         tasks = {at: task for at, task in self.scored.items() if baseline in task.comparisons}
         names = "+".join(task.name for task in tasks.values())
-        summary = grids.summaries(list(self.scored.values()), baseline)
+        summary = grids.summaries(self.tasks, baseline)
         self._table(f"summary/{b}", _file(names, "summary", "vs", baseline), summary)
         for at, task in tasks.items():
             file = _file(task.name, "cost", "vs", baseline)
             self._figure(f"cost/{at}/{b}", file, partial(costs.cost, task, baseline))
             self._add_slider(f"{at}/{b}", fixed_epochs.Slider(task, baseline))
-            if len(task.policies) == 1:
-                self.found[f"verdict/{at}/{b}/{b}"] = {
-                    "html": _part("verdict", task, verdicts.of_policy(task, baseline))
-                }
         for p, policy in enumerate(self.policies):
             pairs = {at: Pair(task, baseline, policy) for at, task in tasks.items() if policy in task.looks}
             if pairs and p != b:
@@ -177,13 +178,15 @@ def _choices(task: TaskResults, policies: list[str]) -> dict[str, Any]:
     for language, seed in task.curves.select("language", "seed").unique(maintain_order=True).rows():
         # As text, because JavaScript would round a large seed.
         seeds[language].append(str(seed))
+    # With no baseline, a task is not shown the tables of the others' scores either.
+    opening = [None] if task.lacks_test_set else [*map(policies.index, task.opening)]
     return {
         "name": task.name,
         "languages": list(seeds.items()),
         "first_language": task.telling_languages(1)[0],
         "policies": [*map(policies.index, task.policies)],
-        "baselines": [*map(policies.index, task.comparisons)],
-        "opening": {"baseline": policies.index(task.opening[0]), "policy": policies.index(task.opening[-1])},
+        "baselines": [*map(policies.index, task.comparisons)] * (not task.lacks_test_set),
+        "opening": {"baseline": opening[0], "policy": opening[-1]},
         "compares": len(task.policies) > 1 and not task.lacks_test_set,
     }
 

@@ -254,7 +254,7 @@ class _Pooler:
             return {"trained": None}
 
         def of_folds(rows: Sequence[Row]) -> float:
-            own, borrowed = [], []
+            own, borrowed = list[float](), list[float]()
             for row in rows:
                 has_own = pool.axis == "config" or (row["language"], row["seed"]) in self._folded
                 (own if has_own else borrowed).append(row["fold_epochs"] or 0.0)

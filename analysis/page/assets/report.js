@@ -8,7 +8,7 @@ const chosen = { task: 0, baseline: 0, policy: 0, paired: false, language: "", s
 let report;
 let turn = 0;
 
-const fill = (pattern, choices = chosen) => pattern.replace(/\{(\w+)\}/g, (_, choice) => choices[choice]);
+const fill = (pattern) => pattern.replace(/\{(\w+)\}/g, (_, choice) => chosen[choice]);
 const currentTask = () => report.tasks[chosen.task];
 const slider = () => report.views[fill("slider/{task}/{baseline}")];
 const plotIn = (slot) => slot.querySelector(".js-plotly-plot");
@@ -21,14 +21,16 @@ function defaults(task) {
   return { task, ...opening, language, seed: "", stop, search: "" };
 }
 
-// The reader's pair, if this task has it.
-function pairOf(task) {
-  const { baselines, policies, opening } = report.tasks[task];
-  const { baseline, policy, paired } = chosen;
-  return paired && baselines.includes(baseline) && policies.includes(policy) ? { baseline, policy } : opening;
+function hasReadersPair(task) {
+  const { baselines, policies, compares } = report.tasks[task];
+  return chosen.paired && compares && baselines.includes(chosen.baseline) && policies.includes(chosen.policy);
 }
 
-const chooseTask = (task) => choose({ ...defaults(task), search: chosen.search, ...pairOf(task) });
+function chooseTask(task) {
+  const { baseline, policy, search } = chosen;
+  const paired = hasReadersPair(task);
+  choose({ ...defaults(task), search, paired, ...(paired && { baseline, policy }) });
+}
 
 function choicesByName() {
   const named = {
@@ -169,7 +171,8 @@ const showTable = (slot) => drawTable(slot, chosen.search, { onLanguage: showLan
 
 // A figure only gets its room here, so that the page has its height before the slow drawing starts.
 function fillSlot(slot) {
-  const name = fill(slot.dataset.view, slot.dataset.task ? pairOf(+slot.dataset.task) : chosen);
+  const pair = slot.dataset.task && hasReadersPair(slot.dataset.task) ? "/{baseline}/{policy}" : "";
+  const name = fill(slot.dataset.view + pair);
   const view = report.views[name] ?? (slot.dataset.absent && { absent: slot.dataset.absent });
   const key = view?.figure?.data.some(marksOnePolicy) ? fill(`${name}/{baseline}/{policy}`) : name;
   if (slot.key === key) return;

@@ -1,6 +1,7 @@
 """The report in headless Chromium. Opening a page is slow, so most tests share one."""
 
 import io
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import polars as pl
@@ -219,7 +220,7 @@ def test_a_thinned_report_says_so(browser, study, tmp_path, monkeypatch):
 def test_each_task_opens_on_its_verdicts_pair_and_shows_only_what_it_has(browser, root, tmp_path):
     run, bare = Run("a", peak(1, 3), [0.1, 0.9, 0.5]), Run("a", loss=[3, 2, 1])
     add_task(root, [run, *folds_of(run, [peak(2, 3)] * 2, test=[0.2] * 3)], task="folds")
-    add_task(root, [run], task="plain")
+    add_task(root, [replace(run, language="b")], task="plain")
     add_task(root, [bare, *folds_of(bare, [peak(2, 3)] * 2)], task="unscored")
     with opened(browser, replay.report(output=tmp_path / "r.html", warehouse=root)) as page:
         settle(page)

@@ -303,6 +303,8 @@ def test_languages_named_like_javascripts_own_are_drawn_and_saved(page):
 
 def test_the_arrow_keys_change_one_side_only(page):
     page.press("#baseline", "ArrowDown")
+    assert chosen(page)[1:3] == ["devlang", "fixed:2750"]  # the baseline of the verdict's pair
+    page.press("#baseline", "ArrowUp")
     assert chosen(page)[1:3] == ["devlang", "devset"]
     page.click("#swap")
     assert chosen(page)[1:3] == ["devset", "devlang"]

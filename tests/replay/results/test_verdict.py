@@ -57,6 +57,9 @@ def test_the_headline_goes_by_the_corrected_p_and_a_pair_by_its_own(root, cli, l
     assert f"p = {3 * alone:.3f}, or alone p = {alone:.3f})" in said and "allow for 3 comparisons" in said
     # Six languages bound no interval at the corrected level, and the usual one would leave out zero.
     assert ("95% interval over languages" in said) == is_clear
+    # The page opens on that pair for its result, so it too goes by the corrected p.
+    page = replay.report(*policies, warehouse=root, output=root / "report.html").read_text("utf-8")
+    assert f'"headline">last {"beats" if is_clear else "is ahead of"} devset by' in page
 
 
 def test_the_best_of_equally_good_policies_is_seldom_said_to_win():
