@@ -1,4 +1,4 @@
-"""Trains the planned languages that the bundled study lacks, a group at a time: sweep, score, export, prune."""
+"""Trains what the bundled study lacks, a group of languages at a time: sweep, score, export, prune."""
 
 import shutil
 from pathlib import Path
