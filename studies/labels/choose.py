@@ -26,7 +26,7 @@ GROUPS = {
     "average": [f"average:{window},at={end}" for end in ENDS[1:] for window in (5, 10, 20)],
     "vote": [f"vote:{window},at={end}" for end in ENDS for window in (5, 10, 20)],
     "cost of one run": [
-        "vote:20,at=400",
+        *(f"vote:{window},at=400" for window in (5, 10, 20)),
         "vote:10,at=200,seeds=vote,runs=2",
         "vote:5,at=200,seeds=vote,runs=2",
         "vote:5,at=130,seeds=vote,runs=3",
@@ -88,8 +88,12 @@ def main() -> None:
     for runs in (["--seeds", SEEDS], ["--folds", FOLDS]):
         command(root, *sweep, "--languages", ",".join(DEVELOPMENT), *runs)
     scores = {group: dev_scores(root, policies) for group, policies in GROUPS.items()}
+    chosen = {group: max(own, key=own.__getitem__) for group, own in scores.items()}
+    # One window's score is too noisy to fix the length by, and more members give a finer confidence.
+    votes = scores["vote"] | scores["fit"]
+    end = max(ENDS, key=lambda end: sum(score for name, score in votes.items() if f"at={end}" in name))
     choice = {
-        "chosen": {group: max(own, key=own.__getitem__) for group, own in scores.items()},
+        "chosen": chosen | {"fit": f"vote:5,at={end},seeds=vote"},
         "dev": scores,
         "allowances": allowances(root),
     }

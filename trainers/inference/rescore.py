@@ -17,7 +17,7 @@ from warehouse.storage.layout import run_folder
 from ..data.datasets import read_examples
 from ..examples import Example
 from ..runtime import use_device
-from ..spec import LANGUAGE
+from ..spec import LANGUAGE, TaskSpec
 from ..workers import available_cores, local_workers
 from .scoring import Scorer
 from .stored import Blueprint, load_weights
@@ -127,6 +127,8 @@ def _plan(
         if key.language not in examples:
             headers = blueprint.vocabulary.get("headers", ())
             examples[key.language] = read_examples(blueprint.spec, files[key.language], headers)
+            own = [run for run in runs if run.language == key.language]
+            _refuse_training_rows(root, own, blueprint.spec, examples[key.language], files[key.language])
         job = _Job(root, key, split, examples[key.language], device)
         if split in history.examples:
             _refuse_other_data(job, history, Scorer(blueprint.build(), blueprint.spec, {split: job.examples}))
@@ -141,6 +143,26 @@ def _plan(
             len(gaps),
             gaps[0],
             split,
+        )
+
+
+def _refuse_training_rows(
+    root: Path, runs: Sequence[RunKey], spec: TaskSpec, examples: Sequence[Example], file: Path
+) -> None:
+    """Only folds keep the training rows, as those that they hold out."""
+    folds = (RunHistory.read(run_folder(root, key)) for key in runs if fold_number(key.phase))
+    known = {(row.source, text) for fold in folds for row in fold.examples[HELDOUT] for text in row.answers}
+    repeated = sum(
+        any((spec.show_source(source), spec.show_target(answer)) in known for answer in answers)
+        for source, answers in examples
+    )
+    if repeated == len(examples):
+        raise ReplayError(
+            f"The models trained on every row of {file}, so it cannot score them. Give new rows."
+        )
+    if repeated:
+        log.warning(
+            "%s of the %s rows of %s are also training rows.", f"{repeated:,}", f"{len(examples):,}", file
         )
 
 

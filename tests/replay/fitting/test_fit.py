@@ -133,6 +133,11 @@ def test_more_labels_make_a_new_task_and_never_replace_a_model(fitted, cli, root
     cli("check")
 
 
+def test_the_labels_cannot_be_passed_off_as_a_test_set(fitted, cli):
+    shutil.copytree(fitted[0], ".", dirs_exist_ok=True)
+    assert "trained on every row" in cli("rescore", "verbs.csv", "--split", "new", ok=False).err
+
+
 def test_running_text_also_gets_the_accuracy_on_unseen_words(root):
     words = verbs(60).select(source="Lemma", target=pl.col("Lemma").str.replace("k", "c"))
     text = pl.concat([words, *[words.head(4)] * 15])

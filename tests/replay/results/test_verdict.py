@@ -28,7 +28,7 @@ def rising(languages, **options):
 
 def test_the_readmes_commands_work_and_the_report_says_what_the_terminal_does(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    found = blocks(f"{PROJECT}/README.md#i-have-no-dev-set-what-should-i-do")
+    found = blocks(f"{PROJECT}/README.md#what-an-answer-looks-like")
     [(_, _, commands), (_, _, shown)] = found
     loaded, compared = (cli(*shlex.split(line, comments=True)[1:]) for line in commands.splitlines())
     assert loaded.out.endswith("Next: replay compare --task morph-long\n")
