@@ -6,7 +6,7 @@ import numpy as np
 
 _EDGE = 1e-4
 # A hundred labels leave the slope unsure, and it must stay positive where nearly all are right, or wrong.
-_USUAL_SLOPE, _SLOPE_SPREAD, _INTERCEPT_SPREAD = 0.7, 0.25, 3.0
+_USUAL_SLOPE, _SLOPE_SPREAD, _INTERCEPT_SPREAD = 0.66, 0.25, 3.0
 
 
 class Calibration(NamedTuple):
