@@ -1,12 +1,14 @@
 """From how strongly a model's members support a prediction to the chance that it is right."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 _EDGE = 1e-4
+_NEW_TAGS = 1.5  # in log-odds; 1 and 2 ranked errors as well on the development languages
 # A hundred labels leave the slope unsure, and it must stay positive where nearly all are right, or wrong.
-_USUAL_SLOPE, _SLOPE_SPREAD, _INTERCEPT_SPREAD = 0.66, 0.25, 3.0
+_USUAL_SLOPE, _SLOPE_SPREAD, _INTERCEPT_SPREAD = 0.65, 0.25, 3.0
 
 
 class Calibration(NamedTuple):
@@ -32,6 +34,11 @@ class Calibration(NamedTuple):
 
     def raised(self, by: float) -> Self:
         return self._replace(intercept=round(self.intercept + by, 4))
+
+
+def discounted(support: np.ndarray, has_new_tags: Sequence[bool]) -> np.ndarray:
+    """A model is too sure of itself where it has never seen a row's tags together."""
+    return chance(log_odds(support) - _NEW_TAGS * np.array(has_new_tags))
 
 
 def log_odds(share: np.ndarray) -> np.ndarray:

@@ -11,12 +11,12 @@ from .confidence import Calibration
 from .statistics import CONFIDENCE, MIN_EXAMPLES
 
 # What the final model gains over a fold's, in each row's log-odds of being right. See studies/labels.
-_GAIN_PER_LOG_LABELS = 1.37
-_GAIN_OF_MANY_SEEDS = 0.22
+_GAIN_PER_LOG_LABELS = 1.43
+_GAIN_OF_MANY_SEEDS = 0.23
 # Several seeds agree less than one run's checkpoints do, so the same support means more.
-_DISAGREEMENT_OF_MANY_SEEDS = 0.18
+_DISAGREEMENT_OF_MANY_SEEDS = 0.1
 # The gain's standard deviation between data sets, as a share of it.
-_GAIN_SPREAD = 0.51
+_GAIN_SPREAD = 0.38
 
 
 class Accuracy(NamedTuple):

@@ -64,7 +64,9 @@ def test_the_pages_commands_answer_for_every_language_without_torch_or_weights(t
 
 
 def test_an_unknown_study_is_refused_with_the_names_that_there_are(root):
-    with pytest.raises(ReplayError, match=r"No study named '\.\./bundled'.*Choose from: averaging, labels, tuning"):
+    with pytest.raises(
+        ReplayError, match=r"No study named '\.\./bundled'.*Choose from: averaging, labels, tuning"
+    ):
         replay.import_logs(bundled_study="../bundled", warehouse=root)
     assert not root.exists()
 

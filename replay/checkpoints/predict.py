@@ -113,6 +113,8 @@ def run(
     found = pl.DataFrame(rows.cells, schema=dict.fromkeys(own, pl.String), orient="row")
     found = found.with_columns(prediction=pl.Series(winners))
     if voters.fitted:
+        tag_sets = set(map(tuple, voters.fitted["tag_sets"]))
+        support = confidence.discounted(support, [tags not in tag_sets for _, tags in rows.sources])
         support = confidence.Calibration(**voters.fitted["confidence"]).of(support)
     # The folds cannot show how a model fares with tags that it has never seen.
     known = set(vocabulary["tags"])

@@ -87,7 +87,13 @@ def assessed(
     found = fold_estimate.estimate(rows, recipe.folds, recipe.seeds)
     numbers = {"examples": len(given.examples), "policy": recipe.policy, **_numbers(found)}
     said = in_words(found, len(given.examples), recipe.folds)
-    fitted = {**numbers, "in_words": said, "confidence": found.calibration._asdict(), "columns": given.names}
+    fitted = {
+        **numbers,
+        "in_words": said,
+        "columns": given.names,
+        "confidence": found.calibration._asdict(),
+        "tag_sets": sorted({example.source.tags for example in given.examples}),
+    }
     asked = Request.parse([recipe.policy], warehouse=root, task=folded.task)
     # Its notices would be of dev and test scores, which nobody expects here.
     choice = choose(asked, recipe.policy, folded.language, None, quiet=True)

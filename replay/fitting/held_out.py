@@ -1,7 +1,6 @@
 """What the folds' models say about the rows that they did not train on."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from warehouse.storage.journals.run_log import ExampleRow, RunHistory
 from warehouse.storage.layout import run_folder
 
 from ..checkpoints.combining.votes import vote_with_support
-from ..own import predictions, recorded_splits, stored
+from ..own import confidence, predictions, recorded_splits, stored
 
 
 class Guesses(NamedTuple):
@@ -24,13 +23,18 @@ class Guesses(NamedTuple):
 def held_out(
     root: Path, main: RunKey, folds: int, epochs: Sequence[int], device: str = "cpu"
 ) -> pl.DataFrame:
-    """Each label as `judged` by its fold, and whether that had never seen its source: `unseen`."""
+    """Each label as `judged` by its fold."""
+    return pl.concat(
+        judged([guesses_on(root, key, HELDOUT, epochs, device)], epochs, known)
+        for key, known in training_sources(root, main, folds).items()
+    )
+
+
+def training_sources(root: Path, main: RunKey, folds: int) -> dict[RunKey, set[str]]:
+    """Each fold's. It trains on the others' parts."""
     keys = [main._replace(phase=f"fold{number}") for number in range(1, folds + 1)]
-    parts = [judged([guesses_on(root, key, HELDOUT, epochs, device)], epochs) for key in keys]
-    # A fold trains on the others' parts.
-    parts_with = Counter(source for part in parts for source in set(part["source"]))
-    rows = pl.concat(parts)
-    return rows.with_columns(unseen=pl.Series([parts_with[source] == 1 for source in rows["source"]]))
+    parts = {key: RunHistory.read(run_folder(root, key)).examples[HELDOUT] for key in keys}
+    return {key: {row.source for other in keys if other != key for row in parts[other]} for key in keys}
 
 
 def guesses_on(root: Path, key: RunKey, split: str, epochs: Sequence[int], device: str = "cpu") -> Guesses:
@@ -47,9 +51,17 @@ def guesses_on(root: Path, key: RunKey, split: str, epochs: Sequence[int], devic
     return found
 
 
-def judged(runs: Sequence[Guesses], epochs: Sequence[int]) -> pl.DataFrame:
-    """The runs' vote on each row: `source`, whether it is `right`, and its `support`."""
+def judged(runs: Sequence[Guesses], epochs: Sequence[int], trained_on: Set[str]) -> pl.DataFrame:
+    """Each row's `source`, whether that is `unseen`, whether the runs' vote is `right`, and its `support`."""
     members, rows = [member for run in runs for member in run.by_epoch], runs[0].rows
     winners, support = vote_with_support(members, [1] * len(members), [*epochs] * len(runs))
-    right = [winner in row.answers for winner, row in zip(winners, rows, strict=True)]
-    return pl.DataFrame({"source": [row.source for row in rows], "right": right, "support": support})
+    tag_sets = {source.partition("\t")[2] for source in trained_on}
+    has_new_tags = [row.source.partition("\t")[2] not in tag_sets for row in rows]
+    return pl.DataFrame(
+        {
+            "source": [row.source for row in rows],
+            "unseen": [row.source not in trained_on for row in rows],
+            "right": [winner in row.answers for winner, row in zip(winners, rows, strict=True)],
+            "support": confidence.discounted(support, has_new_tags),
+        }
+    )

@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 
 import replay
 from analysis.confidence import Calibration
-from replay.fitting.held_out import guesses_on, judged
+from replay.fitting.held_out import guesses_on, judged, training_sources
 from replay.fitting.recipe import FOLDS, SEEDS
 from warehouse.keys import RunKey
 
@@ -46,13 +46,17 @@ def allowances(root: Path) -> dict[str, float]:
     """The shifts of log-odds that take the folds' accuracy to one seed's, and on to all seeds'."""
     folds, single, final = [], [], []
     for language in DEVELOPMENT:
-        keys = [RunKey(TASK, language, 1, f"fold{number + 1}") for number in range(FOLDS)]
-        folds.append(pl.concat(judged([guesses_on(root, key, "dev", VOTING)], VOTING) for key in keys))
-        runs = [
-            guesses_on(root, RunKey(TASK, language, seed + 1, "main"), "dev", VOTING) for seed in range(SEEDS)
-        ]
-        single.append(pl.concat(judged([run], VOTING) for run in runs))
-        final.append(judged(runs, VOTING))
+        mains = [RunKey(TASK, language, seed + 1, "main") for seed in range(SEEDS)]
+        known = training_sources(root, mains[0], FOLDS)
+        folds.append(
+            pl.concat(judged([guesses_on(root, key, "dev", VOTING)], VOTING, known[key]) for key in known)
+        )
+        runs, everything = (
+            [guesses_on(root, key, "dev", VOTING) for key in mains],
+            set().union(*known.values()),
+        )
+        single.append(pl.concat(judged([run], VOTING, everything) for run in runs))
+        final.append(judged(runs, VOTING, everything))
     curves = [Calibration.fitted(rows["support"].to_numpy(), rows["right"].to_numpy()) for rows in folds]
 
     def expected(tables: list[pl.DataFrame], shift: float) -> np.ndarray:
@@ -74,7 +78,7 @@ def allowances(root: Path) -> dict[str, float]:
         "gain per log labels": labels / math.log(FOLDS / (FOLDS - 1)),
         "gain of many seeds": (both - labels) / of_seeds,
         "disagreement of many seeds": (shift(final, final) - both) / of_seeds,
-        "gain spread": np.std((accuracy(final) - accuracy(folds)) / gains, ddof=1),
+        "gain spread": np.std(accuracy(final) - accuracy(folds) - gains, ddof=1) / np.sqrt(np.mean(gains**2)),
         "slope": np.mean([curve.slope for curve in curves]),
         "auroc": np.mean([auroc(rows["support"].to_numpy(), rows["right"].to_numpy()) for rows in final]),
     }
