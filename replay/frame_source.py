@@ -94,5 +94,9 @@ def as_table(table: Any) -> "Path | pl.DataFrame":
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table.lazy().collect()
     if hasattr(table, "to_csv") and hasattr(table, "columns"):  # Polars would need PyArrow to take it.
-        return pl.read_csv(table.to_csv(index=False).encode(), infer_schema=False)
+        if table.columns.nlevels > 1:
+            raise ReplayError("The frame's columns have several levels of names. Give each column one name.")
+        # A named index is a column that `set_index` has moved.
+        keeps_index = any(name is not None and name not in table.columns for name in table.index.names)
+        return pl.read_csv(table.to_csv(index=keeps_index).encode(), infer_schema=False, raise_if_empty=False)
     raise ReplayError(f"Give a file's path, or a Polars or pandas frame, not a {type(table).__name__}.")

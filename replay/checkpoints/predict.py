@@ -41,7 +41,13 @@ class Predicted(NamedTuple):
     @property
     def with_sources(self) -> pl.DataFrame:
         ours = [name for name in _OUR_COLUMNS if name in self.table.columns]
-        return self.table.select(self.sources, *ours, pl.exclude("source", *ours))
+        table = self.table
+        # A linguist's `source` may be a speaker or a book.
+        if "source" in table and not all(
+            map(str.startswith, self.sources, table["source"].str.strip_chars())
+        ):
+            table = table.rename({"source": inputs.unique_titles([*table.columns, "input_source"])[-1]})
+        return table.select(self.sources, *ours, pl.exclude("source", *ours))
 
 
 def predict(
@@ -78,7 +84,7 @@ def predict(
 def voters_in(folder: Path, device: str) -> Voters:
     folders, weights, epochs = zip(*predictions.voters(folder), strict=True)
     models = (predictions.load_checkout(member, device) for member in folders)
-    return Voters(models, weights, epochs, predictions.read_settings(folder).get("fit"))
+    return Voters(models, weights, epochs, predictions.fit_settings(folder))
 
 
 def voters_of(choice: Choice, device: str) -> Voters:
@@ -109,7 +115,7 @@ def run(
     guesses = [predictions.guesses(task, model, rows.sources) for _, model in chain([first], voters.models)]
     winners, support = vote_with_support(guesses, voters.weights, voters.epochs)
 
-    own = [f"input_{name}" if name in _OUR_COLUMNS else name for name in rows.columns]
+    own = inputs.unique_titles(f"input_{name}" if name in _OUR_COLUMNS else name for name in rows.columns)
     found = pl.DataFrame(rows.cells, schema=dict.fromkeys(own, pl.String), orient="row")
     found = found.with_columns(prediction=pl.Series(winners))
     if voters.fitted:

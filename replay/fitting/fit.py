@@ -3,6 +3,8 @@
 import hashlib
 import json
 import logging
+import os
+import shlex
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +18,8 @@ import polars as pl
 from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
 from warehouse.storage.files import write_durably
+from warehouse.storage.journals.run_log import RunHistory
+from warehouse.storage.layout import run_folder
 from warehouse.wording import counted
 
 from ..checkpoints.checkout import checkout
@@ -55,8 +59,9 @@ def fit(table: Path | pl.DataFrame, output: Path, root: Path, options: FitOption
     _require_a_size_we_serve(given)
     recipe = choose_recipe(given, options.model, options.seeds, options.folds, options.overrides)
     name = options.name or (table.stem if isinstance(table, Path) else "frame")
-    task, folder, files = _task_for(root, name.strip() or "labels", given, recipe)
-    _require_free(output, task)
+    name = name.encode(errors="replace").decode().strip()  # A file's name need not be UTF-8.
+    task, folder, files = _task_for(root, name or "labels", given, recipe)
+    _require_free(output, task, folder.name)
     log.info(recipe.said)
     folder.mkdir(parents=True, exist_ok=True)
     for file, content in files.items():
@@ -74,8 +79,10 @@ def fit(table: Path | pl.DataFrame, output: Path, root: Path, options: FitOption
     )
     open_sweep(request, options.workers, cluster=None).run()
 
-    choice, fitted = assessed(root, RunKey(task, LANGUAGE, 1, "main"), given, recipe, options.device)
-    checkout(choice, output)
+    first = RunKey(task, LANGUAGE, 1, "main")
+    _require_weights(root, first, recipe)
+    choice, fitted = assessed(root, first, given, recipe, options.device)
+    checkout(replace(choice, fitted={**(choice.fitted or {}), "checksum": folder.name}), output)
     return fitted
 
 
@@ -86,7 +93,7 @@ def assessed(
     rows = held_out(root, folded, recipe.folds, recipe.epochs, device)
     found = fold_estimate.estimate(rows, recipe.folds, recipe.seeds)
     numbers = {"examples": len(given.examples), "policy": recipe.policy, **_numbers(found)}
-    said = in_words(found, len(given.examples), recipe.folds)
+    said = in_words(found, given, recipe)
     fitted = {
         **numbers,
         "in_words": said,
@@ -135,12 +142,29 @@ def _task_for(
     return task, folder, files
 
 
-def _require_free(output: Path, task: str) -> None:
-    """Before training, not after."""
-    if output.exists() and not output.is_dir():
-        raise ReplayError(f"{output} is a file. Name a folder with -o.")
+def _require_free(output: Path, task: str, checksum: str) -> None:
+    """Before training, not after. The task's name is not enough: another warehouse may have it too."""
+    nearest = next(path for path in (output, *output.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise ReplayError(f"{nearest} is a file. Name a folder with -o.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise ReplayError(f"{nearest} cannot be written to. Name another folder with -o.")
     if (settings := output / checkout_layout.SETTINGS).exists():
-        with suppress(ValueError, AttributeError):
-            if json.loads(settings.read_bytes()).get("task") == task:
+        with suppress(ValueError, LookupError, TypeError):
+            there = json.loads(settings.read_bytes())
+            if (there["task"], there["fit"]["checksum"]) == (task, checksum):
                 return
-        raise ReplayError(f"{output} holds another model. Name another folder with -o, or delete that one.")
+        raise ReplayError(
+            f"{output} holds another model, or a {settings.name} of your own. Name another folder with -o."
+        )
+
+
+def _require_weights(root: Path, first: RunKey, recipe: Recipe) -> None:
+    """A sweep counts pruned runs as done."""
+    seeds = [first._replace(seed=seed) for seed in range(1, recipe.seeds + 1)]
+    folds = [first._replace(phase=f"fold{number}") for number in range(1, recipe.folds + 1)]
+    if any(set(recipe.epochs) - set(RunHistory.read(run_folder(root, key)).frames) for key in seeds + folds):
+        raise ReplayError(
+            f"Task {first.task!r} has lost checkpoints that fit needs, as after `replay prune`. To train "
+            f"again, first run: replay drop {shlex.quote(first.task)}"
+        )

@@ -142,7 +142,7 @@ def _read_table(
     titles = top.header[1][: filled(top.header[1])] if top.header else []
     width = max([fewest, *map(filled, kept)])
     titles += ["" if role == "ignore" else role for role in roles[len(titles) : width]]
-    return path, _unique(titles), rows, kept
+    return path, unique_titles(titles), rows, kept
 
 
 def _by_place(data: DataFormat, rows: Sequence[list[str]], known_tags: Sequence[str]) -> list[str]:
@@ -162,7 +162,7 @@ def _by_place(data: DataFormat, rows: Sequence[list[str]], known_tags: Sequence[
     return roles
 
 
-def _unique(titles: Iterable[str]) -> list[str]:
+def unique_titles(titles: Iterable[str]) -> list[str]:
     unique: list[str] = []
     for place, title in enumerate(titles, start=1):
         name = title or f"column{place}"

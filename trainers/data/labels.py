@@ -1,6 +1,7 @@
 """A table of labels with no spec, as `fit` reads it."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,13 +18,17 @@ from ..spec import DataFormat
 from .datasets import read_pairs
 from .readers.evidence import column, header_signs, symbol_separator, tag_separator, tags_place
 from .readers.headings import TITLE_ROWS, Line, names, roles_named, top_at, written_header
-from .readers.rows import Row, Skipped, filled
+from .readers.rows import Row, Skipped, filled, most
 from .readers.sheets import checked_columns, open_sheet
 from .readers.table import SEPARATORS, required_width, rows_under, trimmed
 
 _ROLES = ("source", "target", "tags")
 # No more cells than this, in a tenth of the rows at most, are jottings beside the table.
 _STRAY_CELLS = 5
+# In fewer rows, even tags need not recur.
+_ROWS_TO_JUDGE_TAGS = 20
+# What a spreadsheet saves for a formula that failed, or for a cell such as -ing that it took for one.
+_FORMULA_ERROR = re.compile(r"#(NAME\?|N/A|(REF|VALUE|DIV/0|NUM|NULL|ERROR|SPILL)!)")
 
 
 class Labels(NamedTuple):
@@ -75,6 +80,11 @@ def read_labels(table: Path | pl.DataFrame, columns: Sequence[str] | None = None
         }
     )
     examples = read_pairs(data, path, rows, remedy="give --columns")
+    if not columns and "tags" not in roles_named(first) and _has_tags_that_never_recur(examples):
+        raise ReplayError(
+            f"{path}: column {roles.index('tags') + 1} is different in most rows, which is unlike "
+            f"tags. Give each column a role, as in --columns {','.join(roles).replace('tags', 'ignore')}"
+        )
     # This keeps a word's rows in one fold. Or else a list that was pasted twice would mark its own work.
     data = data.model_copy(update={"several_answers": not _is_running_text(examples)})
     own = {role: name for role, name in zip(roles, first, strict=False) if header and role != "ignore"}
@@ -85,7 +95,10 @@ def read_labels(table: Path | pl.DataFrame, columns: Sequence[str] | None = None
         said += f" with {SEPARATORS[separator]} between the columns"
         said += f" and no header: {shown} is an example" if not header else f"; {shown} is the header"
         said += f", as it has {signs}" if signs else ""
-    return Labels(data, examples, own, f"{said}. {_said_columns(data, roles, header)}")
+    said += f". {_said_columns(data, roles, header)}"
+    if not data.several_answers:
+        said += " Rows recur as in running text, so each counts. If this is a list, remove its repeated rows."
+    return Labels(data, examples, own, said)
 
 
 def write_labels(labels: Labels, path: Path) -> None:
@@ -103,6 +116,13 @@ def _is_running_text(examples: Sequence[Example]) -> bool:
     """There a few words are frequent, and more occur once than any other number of times."""
     counts = Counter(examples).values()
     return max(counts) > 3 and mode(counts) == 1
+
+
+def _has_tags_that_never_recur(examples: Sequence[Example]) -> bool:
+    """As a column of glosses or of further forms would."""
+    lists = [source.tags for source in {example.source for example in examples}]
+    counts = Counter(tag for tags in lists for tag in tags)
+    return len(lists) >= _ROWS_TO_JUDGE_TAGS and most(1 in map(counts.get, tags) for tags in lists)
 
 
 def _names_both_sides(cells: Sequence[str]) -> bool:
@@ -145,6 +165,8 @@ def _checked(row: Row | Skipped) -> Row | Skipped:
         return row
     if row.source and not row.target:
         return Skipped(row.line, "its target is empty", is_expected=True)
+    if any(map(_FORMULA_ERROR.fullmatch, (row.source, row.target, row.tags))):
+        return Skipped(row.line, "a cell holds a spreadsheet's error, such as #NAME?", is_expected=True)
     if not {"\t", "\r", "\0"}.isdisjoint(row.source + row.target + row.tags):
         return Skipped(row.line, "a cell holds a tab or a control character")
     return row

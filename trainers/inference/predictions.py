@@ -2,12 +2,14 @@
 
 import io
 import json
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
 import torch
+from pydantic import BaseModel, FiniteFloat, ValidationError
 from safetensors import SafetensorError
 
 from warehouse.errors import DamagedFile, ReplayError
@@ -19,6 +21,19 @@ from ..models.opennmt.model import OpenNmt
 from ..spec import TaskSpec
 from .checkout_layout import SETTINGS, VOCABULARY, VOTE_FORMAT, WEIGHTS
 from .stored import Blueprint, load_weights
+
+
+class _Curve(BaseModel, extra="forbid"):
+    slope: FiniteFloat
+    intercept: FiniteFloat
+
+
+class _Fit(BaseModel):
+    """What `predict` needs of all that `fit` notes in the settings."""
+
+    columns: dict[str, str]
+    confidence: _Curve
+    tag_sets: list[list[str]]
 
 
 def translator_file(blueprint: Blueprint, weights: Weights) -> bytes:
@@ -42,9 +57,19 @@ def voters(folder: Path) -> list[tuple[Path, float, int]]:
         ]
     except (KeyError, TypeError, ValueError):
         found = []
-    if not found:
+    if not 0 < sum(weight for _, weight, _ in found) < math.inf:
         raise _damaged(folder / SETTINGS, "its list of voters cannot be read")
     return found
+
+
+def fit_settings(folder: Path) -> dict[str, Any] | None:
+    """None if `fit` did not write the folder."""
+    fitted = read_settings(folder).get("fit")
+    try:
+        return None if fitted is None else _Fit.model_validate(fitted).model_dump()
+    except ValidationError as error:
+        place = ".".join(map(str, ("fit", *error.errors()[0]["loc"])))
+        raise _damaged(folder / SETTINGS, f"{place} cannot be read") from None
 
 
 def load_checkout(folder: Path, device: str = "cpu") -> tuple[Blueprint, Model[Any, Any]]:

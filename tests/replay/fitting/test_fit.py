@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import replay
+from warehouse.errors import ReplayError
 
 from ...trainers import toy
 
@@ -131,6 +132,58 @@ def test_more_labels_make_a_new_task_and_never_replace_a_model(fitted, cli, root
     ]
     assert "confidence" in replay.predict("second", "verbs.csv").columns
     cli("check")
+
+
+def test_a_folder_that_cannot_take_the_model_is_refused_before_training(fitted, cli, root, monkeypatch):
+    shutil.copytree(fitted[0] / "model", "model")
+    verbs(90).write_csv("verbs.csv")
+    assert "holds another model" in cli("fit", "verbs.csv", *FLAGS, ok=False).err
+    assert "verbs.csv is a file" in cli("fit", "verbs.csv", "-o", "verbs.csv/model", *FLAGS, ok=False).err
+    monkeypatch.setattr("os.access", lambda path, mode: path != Path.cwd())  # Root may write anywhere.
+    assert "cannot be written to" in cli("fit", "verbs.csv", "-o", "new/model", *FLAGS, ok=False).err
+    assert not root.exists()
+
+
+def test_after_pruning_it_says_how_to_train_again(fitted, cli):
+    shutil.copytree(fitted[0], ".", dirs_exist_ok=True)
+    cli("prune", "last", "--yes")
+    assert "replay drop verbs" in cli("fit", "verbs.csv", *FLAGS, ok=False).err
+    cli("drop", "verbs", "--yes")
+    assert cli("fit", "verbs.csv", *FLAGS, "--format", "json").json() == [fitted[1]]
+
+
+def test_paradigms_promise_nothing_of_new_words_nor_one_seed_of_others(root):
+    rows = [f"{x},{x}{end},V;{end}\n" for x in verbs(5)["Lemma"] for end in "abdi"]
+    path = Path("caf\udce9.csv")  # as a Latin-1 system names it
+    path.write_text("".join(rows))
+    replay.fit(path, "model", warehouse=root, seeds=1, folds=2, settings=SMALL | {"epochs": 1})
+    said = Path("model/README.md").read_text()
+    assert "of the missing forms of your words" in said and "forms of 5 words" in said
+    assert "new words like yours" not in said and "other seeds" not in said
+
+
+def test_no_column_of_the_input_is_lost(fitted, cli):
+    model, own = fitted[0] / "model", {"source": "Ana", "input_prediction": "a", "prediction": "b"}
+    frame = pd.DataFrame([{"Lemma": "kab", "Features": "N;PL"} | own])
+    frame.to_csv("todo.csv", index=False)
+    [row] = cli("predict", model, "todo.csv", "--format", "json").json()
+    assert (row["source"], row["input_source"]) == ("kab\tN;PL", "Ana") and {"a", "b"} < set(row.values())
+    indexed = replay.predict(model, frame.set_index("Lemma"), columns="source,tags,ignore,ignore,ignore")
+    assert indexed.equals(replay.predict(model, frame))
+    for odd in (pd.DataFrame(), pd.concat({"level": frame}, axis=1)):
+        with pytest.raises(ReplayError, match="he frame"):
+            replay.predict(model, odd)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [('"slope"', '"sloop"'), ('"tag_sets"', '"tags"'), ('"weight": 1.0', '"weight": 0'), ('"Lemma"', "7")],
+)
+def test_edited_settings_are_refused_by_name(fitted, cli, before, after):
+    shutil.copytree(fitted[0], ".", dirs_exist_ok=True)
+    settings = Path("model/settings.json")
+    settings.write_text(settings.read_text().replace(before, after))
+    assert "Cannot use model/settings.json" in cli("predict", "model", "verbs.csv", ok=False).err
 
 
 def test_the_labels_cannot_be_passed_off_as_a_test_set(fitted, cli):

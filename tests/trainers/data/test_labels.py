@@ -142,6 +142,23 @@ def test_rows_still_to_be_labelled_are_reported_however_many(read, caplog):
     assert caplog.messages[0].endswith(":9: skipped: its target is empty.")
 
 
+def test_it_says_when_it_takes_repeats_for_running_text(read):
+    assert "as in running text" in read(VERBS + VERBS[:1] * 3).said
+    assert "running text" not in read(VERBS * 2).said
+
+
+def test_a_spreadsheets_errors_are_no_labels(read, caplog):
+    assert shown(read([*VERBS, *[["go", "#NAME?", "V;PST"], ["#REF!", "went", "V;PST"]] * 9])) == VERBS
+    assert ":5: skipped: a cell holds a spreadsheet's error" in caplog.messages[0]
+
+
+def test_a_column_that_never_recurs_is_tags_only_if_the_user_says_so(read):
+    rows = [[f"w{number}", f"w{number}s", f"to mean{number}"] for number in range(20)]
+    with pytest.raises(ReplayError, match=r"column 3 .* --columns source,target,ignore$"):
+        read(rows)
+    assert shown(read([HEADER, *rows])) == shown(read(rows, "source,target,tags")) == rows
+
+
 def test_a_frame_is_read_by_its_names(caplog):
     labels = read_labels(pl.DataFrame({"Target": ["one", None, "two"], "Source": [1, 3, 2]}))
     assert (shown(labels), labels.names) == (

@@ -36,6 +36,7 @@ def open_sheet(
 
 
 def checked_columns(columns: Sequence[str], needed: Sequence[str]) -> list[str]:
+    columns = columns.split(",") if isinstance(columns, str) else columns
     roles = [role.strip().lower() for role in columns]
     used = [role for role in roles if role != "ignore"]
     if len(set(used)) < len(used) or not set(needed) <= set(used) <= {"source", "target", "tags"}:
