@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +34,9 @@ from .wording import in_words
 log = logging.getLogger(__name__)
 
 FEWEST_SOURCES, MOST_ROWS = 20, 20_000
+_TOO_MANY = (
+    f"and fit takes at most {MOST_ROWS:,}. Give it a sample, or spare a dev set and use `replay sweep`."
+)
 _SPEC = "task.toml"
 
 
@@ -54,6 +57,9 @@ class Fitted(NamedTuple):
 
 
 def fit(table: Path | pl.DataFrame, output: Path, root: Path, options: FitOptions) -> Fitted:
+    # Reading it would take seconds. Some lines may be rows that are still to be labelled.
+    if isinstance(table, Path) and table.is_file() and _has_more_lines(table, 3 * MOST_ROWS):
+        raise ReplayError(f"{table} has over {3 * MOST_ROWS:,} lines, {_TOO_MANY}")
     given = labels.read_labels(table, options.columns)
     log.info(given.said)
     _require_a_size_we_serve(given)
@@ -120,10 +126,12 @@ def _require_a_size_we_serve(given: labels.Labels) -> None:
             "a model's accuracy, and 100 to say much. Label some more."
         )
     if len(given.examples) > MOST_ROWS:
-        raise ReplayError(
-            f"There are {len(given.examples):,} rows, and fit takes at most {MOST_ROWS:,}. Give it a sample. "
-            "Or spare some for a dev set, and use `replay sweep`."
-        )
+        raise ReplayError(f"There are {len(given.examples):,} rows, {_TOO_MANY}")
+
+
+def _has_more_lines(path: Path, limit: int) -> bool:
+    with path.open("rb") as file:
+        return any(islice(filter(lambda line: line.strip(b" \t\r\n,;"), file), limit, None))
 
 
 def _task_for(

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -70,6 +71,7 @@ def read_labels(table: Path | pl.DataFrame, columns: Sequence[str] | None = None
     unnamed = ["ignore"] * (len(first) - len(roles) if header else 0)
     rows = [*map(_checked, rows_under(top, lines, roles + unnamed, required_width(roles), [names(first)]))]
 
+    rows = _spelled_alike(rows)
     usable = [row for row in rows if isinstance(row, Row)]
     data = DataFormat.model_validate(
         {
@@ -113,9 +115,10 @@ def write_labels(labels: Labels, path: Path) -> None:
 
 
 def _is_running_text(examples: Sequence[Example]) -> bool:
-    """There a few words are frequent, and more occur once than any other number of times."""
-    counts = Counter(examples).values()
-    return max(counts) > 3 and mode(counts) == 1
+    """There a few words are frequent, and most occur once. A list with a part pasted again is neither."""
+    words = Counter(Counter(examples).values())  # how many occur so many times
+    frequent = sum(times * count for times, count in words.items() if times > 3)
+    return frequent >= len(examples) / 10 and words[1] > max(words[2] + words[3], frequent / 10)
 
 
 def _has_tags_that_never_recur(examples: Sequence[Example]) -> bool:
@@ -165,11 +168,23 @@ def _checked(row: Row | Skipped) -> Row | Skipped:
         return row
     if row.source and not row.target:
         return Skipped(row.line, "its target is empty", is_expected=True)
+    if row.source.strip("?") and not row.target.strip("?"):
+        return Skipped(row.line, "its target is only a question mark", is_expected=True)
     if any(map(_FORMULA_ERROR.fullmatch, (row.source, row.target, row.tags))):
         return Skipped(row.line, "a cell holds a spreadsheet's error, such as #NAME?", is_expected=True)
     if not {"\t", "\r", "\0"}.isdisjoint(row.source + row.target + row.tags):
         return Skipped(row.line, "a cell holds a tab or a control character")
     return row
+
+
+def _spelled_alike(rows: Sequence[Row | Skipped]) -> list[Row | Skipped]:
+    """A word that comes with its accents both composed and not is one word, as it was first spelled."""
+    first: dict[str, str] = {}
+
+    def spelled(cell: str) -> str:
+        return first.setdefault(unicodedata.normalize("NFC", cell), cell)
+
+    return [Row(row.line, *map(spelled, row[1:])) if isinstance(row, Row) else row for row in rows]
 
 
 def _said_columns(data: DataFormat, roles: Sequence[str], header: Line | None) -> str:

@@ -203,7 +203,8 @@ def test_running_text_also_gets_the_accuracy_on_unseen_words(root):
     ("rows", "flags", "message"),
     [
         (19, [], "It takes 20"),
-        (20_001, [], "at most 20,000"),
+        (20_001, [], "20,001 rows, and fit takes at most 20,000"),
+        (60_001, [], "over 60,000 lines"),
         (30, ["--model", "bert"], "the models are"),
         (30, ["--set", "train_limit=5"], "every row"),
         (30, ["--set", "checkpoints=none"], "checkpoints"),

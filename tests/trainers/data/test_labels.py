@@ -135,6 +135,13 @@ def test_variants_are_several_answers_but_running_text_is_not(read):
     lists = PAIRS, [*PAIRS, variant], [*PAIRS, variant] * 4
     assert all(read(rows).data.several_answers for rows in lists)
     assert not read([*PAIRS, *[variant] * 4]).data.several_answers
+    listed = [[f"w{number}", f"v{number}"] for number in range(100)]
+    assert read([*listed, *listed[:40], *listed[:1] * 3]).data.several_answers
+
+
+def test_a_word_in_two_unicode_forms_is_one_and_a_question_mark_is_no_answer(read):
+    found = read([*PAIRS, ["caf\u00e9", "caf\u00e9s"], ["cafe\u0301", "cafe\u0301s"], ["go", "??"]]).examples
+    assert len(found) == len(PAIRS) + 2 and found[-1] == found[-2]
 
 
 def test_rows_still_to_be_labelled_are_reported_however_many(read, caplog):
