@@ -16,13 +16,16 @@ def in_words(found: fold_estimate.Estimate, given: labels.Labels, recipe: Recipe
     has_paradigms = sum(count for count in forms.values() if count > 1) > forms.total() / 2
     on = "the missing forms of your words" if has_paradigms else "new words like yours"
     if found.seen_share:
-        on = "the words of a new text like yours"
+        on = "the words in more of this same text"
     said = [f"Expect about {_share(overall)} of {on} to be exactly right {_interval(overall)}."]
     if found.seen_share:
         unseen = "Too few words occur only once to say how it does on others."
         if found.unseen:
             unseen = f"On the others, expect about {_share(found.unseen)} {_interval(found.unseen)}."
-        said.append(f"About {found.seen_share:.0%} of such a text's words are among your labels. {unseen}")
+        said.append(
+            f"About {found.seen_share:.0%} of those words are among your labels. {unseen} For another "
+            "writer's text there is no estimate: it has other words and spellings, so label some of it."
+        )
     elif has_paradigms:
         said.append(
             f"Your labels are forms of {counted(len(forms), 'word')}, so most held-out rows were of a word "

@@ -196,7 +196,7 @@ def test_running_text_also_gets_the_accuracy_on_unseen_words(root):
     text = pl.concat([words, *[words.head(4)] * 15])
     row = replay.fit(text, "model", warehouse=root, **QUICK).row(0, named=True)
     assert row["examples"] == 120 and row["unseen_ci_low"] < row["unseen_accuracy"] < row["accuracy"]
-    assert "About 53% of such a text's words are among your labels" in Path("model/README.md").read_text()
+    assert "About 53% of those words are among your labels" in Path("model/README.md").read_text()
 
 
 @pytest.mark.parametrize(
