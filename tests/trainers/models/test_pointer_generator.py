@@ -107,7 +107,7 @@ def test_outputs_may_differ_at_a_tie_and_nowhere_else(model, monkeypatch):
         network.output.weight.zero_()
         network.output.bias.zero_()
         network.output.bias[[a, b]] = 1
-    monkeypatch.setattr(decoding, "decode", lambda *given: [[b] * len(out) for out in real(*given)])
+    monkeypatch.setattr(decoding, "decode", lambda *given: [([b] * len(out), p) for out, p in real(*given)])
     assert model.decode(model.prepare(sources[:1])) != [model.decode_one(sources[0])]
     assert_decodes_as_the_plain_version(model, sources)
 
@@ -120,8 +120,8 @@ def test_outputs_may_differ_at_a_tie_and_nowhere_else(model, monkeypatch):
 def test_a_wrong_decoder_is_no_tie(model, monkeypatch, fault):
     real, first_states = decoding.decode, decoding._first_states
     name, wrong = {
-        "stops early": ("decode", lambda *given: [out[:-1] for out in real(*given)]),
-        "goes on": ("decode", lambda *given: [out + out[-1:] for out in real(*given)]),
+        "stops early": ("decode", lambda *given: [(out[:-1], p) for out, p in real(*given)]),
+        "goes on": ("decode", lambda *given: [(out + out[-1:], p) for out, p in real(*given)]),
         "no bias in the first state": (
             "_first_states",
             lambda layer, *rest: first_states(layer, *rest) - layer.bias.numpy(),
