@@ -41,7 +41,12 @@ def draw(root: Path, path: Path) -> None:
         axes.errorbar(mean, place, xerr=[[mean - low], [high - mean]], fmt="o", color=colour)
         if policy in found:
             axes.annotate(
-                points(mean / 100), (high, place), (5, -3), textcoords="offset points", color=colour
+                points(mean / 100),
+                (mean, place),
+                (0, 5),
+                ha="center",
+                textcoords="offset points",
+                color=colour,
             )
     axes.set_yticks(range(len(ROWS)), [words for words, _ in ROWS.values()])
     epochs = axes.secondary_yaxis("right")
@@ -50,7 +55,7 @@ def draw(root: Path, path: Path) -> None:
         side.tick_params(axis="y", length=0)
         side.spines[["left", "right", "top"]].set_visible(False)
     axes.invert_yaxis()
-    axes.margins(x=0.1)
+    axes.margins(y=0.08)
     languages = len(scores(root)["holdout"])
     axes.set_xlabel(f"Points of test accuracy gained\n(95% intervals over {languages} languages)")
     figure.suptitle("What to do with 100 labels", fontweight="bold")
