@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import replay
-from warehouse.importing import BUNDLED_STUDIES
 
 from ..pages import filled
 from . import averaging_tables, seed_tables, tuning_tables
@@ -27,6 +26,5 @@ TABLES = {
 
 def rewritten(root: Path) -> str:
     """The page as the shipped curves make it. `root` is an empty folder for a warehouse."""
-    studies = sorted(folder.name for folder in BUNDLED_STUDIES.iterdir())
-    replay.import_logs(warehouse=root, bundled=True, bundled_study=studies)
+    replay.import_logs(warehouse=root, bundled=True, bundled_study=["averaging", "tuning"])
     return filled(PAGE, TABLES, root)
