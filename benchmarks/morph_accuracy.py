@@ -36,7 +36,15 @@ def main() -> None:
         released, ours = Path(name, "released"), arguments.warehouse or Path(name, "ours")
         if not arguments.warehouse:
             command = [sys.executable, "-m", "replay", "sweep", "morph", "--data", arguments.data / "morph"]
-            command += ["--languages", arguments.languages, "--dev-languages", "none", "-w", ours]
+            command += [
+                "--languages",
+                arguments.languages,
+                "--dev-languages",
+                "none",
+                "--defer-test",
+                "-w",
+                ours,
+            ]
             command += [
                 "--seeds",
                 str(arguments.seeds),
