@@ -131,7 +131,7 @@ def _require_a_size_we_serve(given: labels.Labels) -> None:
 
 def _has_more_lines(path: Path, limit: int) -> bool:
     with path.open("rb") as file:
-        return any(islice(filter(lambda line: line.strip(b" \t\r\n,;"), file), limit, None))
+        return any(islice((line for line in file if line.strip(b" \t\r\n,;")), limit, None))
 
 
 def _task_for(
