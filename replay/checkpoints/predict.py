@@ -97,9 +97,11 @@ def voters_of(choice: Choice, device: str) -> Voters:
 
 
 def _loaded(each: Iterator[tuple[Choice, Any]], device: str) -> Iterator[tuple[stored.Blueprint, Any]]:
+    built_for = None
     for member, weights in each:
-        blueprint = stored.Blueprint.of_run(member.key, member.history)
-        model = blueprint.build(device).eval()
+        if member.key != built_for:  # A run's members come together, and share one model.
+            built_for, blueprint = member.key, stored.Blueprint.of_run(member.key, member.history)
+            model = blueprint.build(device).eval()
         stored.load_weights(model, weights)
         yield blueprint, model
 

@@ -27,7 +27,7 @@ from ..checkpoints.resolve import Choice, choose
 from ..own import checkout_layout, fold_estimate, labels, plan, spec
 from ..request import Request
 from ..sweeping import open_sweep
-from .held_out import held_out
+from .held_out import fold_keys, held_out
 from .recipe import LANGUAGE, Recipe, choose_recipe
 from .wording import in_words
 
@@ -170,7 +170,7 @@ def _require_free(output: Path, task: str, checksum: str) -> None:
 def _require_weights(root: Path, first: RunKey, recipe: Recipe) -> None:
     """A sweep counts pruned runs as done."""
     seeds = [first._replace(seed=seed) for seed in range(1, recipe.seeds + 1)]
-    folds = [first._replace(phase=f"fold{number}") for number in range(1, recipe.folds + 1)]
+    folds = fold_keys(first, recipe.folds)
     if any(set(recipe.epochs) - set(RunHistory.read(run_folder(root, key)).frames) for key in seeds + folds):
         raise ReplayError(
             f"Task {first.task!r} has lost checkpoints that fit needs, as after `replay prune`. To train "

@@ -30,9 +30,13 @@ def held_out(
     )
 
 
+def fold_keys(main: RunKey, folds: int) -> list[RunKey]:
+    return [main._replace(phase=f"fold{number}") for number in range(1, folds + 1)]
+
+
 def training_sources(root: Path, main: RunKey, folds: int) -> dict[RunKey, set[str]]:
     """Each fold's. It trains on the others' parts."""
-    keys = [main._replace(phase=f"fold{number}") for number in range(1, folds + 1)]
+    keys = fold_keys(main, folds)
     parts = {key: RunHistory.read(run_folder(root, key)).examples[HELDOUT] for key in keys}
     return {key: {row.source for other in keys if other != key for row in parts[other]} for key in keys}
 
