@@ -142,9 +142,10 @@ class Queries:
     @property
     def reads_endings(self) -> bool:
         """Whether a policy asks how runs ended, which takes a pass over their scores to tell."""
-        return any(
-            mentions(one.file.sql, "ended_by", "budget_ends_at") for one in self.study.request.policies
-        )
+        files = [policy.file for policy in self.study.request.policies]
+        if self.study.record.rule_epochs is None:
+            files = [file for file in files if Trait.ENDINGS_UNDER_A_RULE not in file.traits]
+        return any(mentions(file.sql, "ended_by", "budget_ends_at") for file in files)
 
     def task_runs(self, *, endings: bool) -> str:
         """Stand-ins are made only if something may look for them, since they can far outnumber the runs."""

@@ -13,11 +13,7 @@
 
 WITH all_runs AS ({{parts/all_runs}}),
 development_runs AS ({{parts/development_runs}}),
-development_curves AS NOT MATERIALIZED (FROM curves SEMI JOIN development_runs USING (run_id)),
-rule_ends AS (
-    WITH curves AS NOT MATERIALIZED (FROM development_curves)
-    SELECT run_id, stopped_at FROM ({{devset}})
-),
+rule_ends AS (SELECT run_id, stopped_at FROM ({{devset}})),
 development_languages AS (
     SELECT language, count(*) AS seeds, max(stopped_at) AS rule_end,
            coalesce(min(problem), CASE
@@ -31,7 +27,7 @@ development_languages AS (
 -- Decimals add up exactly, so taking a language out of a total leaves no trace of it.
 language_curves AS (
     SELECT language, epoch, try_cast(avg(score) AS DECIMAL(34, 15)) AS score
-    FROM (SELECT run_id, epoch, score FROM development_curves)
+    FROM (SELECT run_id, epoch, score FROM curves)
     JOIN rule_ends USING (run_id) JOIN development_runs USING (run_id) JOIN development_languages USING (language)
     WHERE epoch <= coalesce(stopped_at, epoch)
     GROUP BY language, epoch, seeds

@@ -12,15 +12,13 @@
 -- param draws: integer >= 1 <= 10000 = 200  -- how many draws of k
 -- param seed: integer = 0  -- seeds the draws
 -- needs: k if draws seed  -- nothing is drawn without k=N
--- trait: other languages, lean curves
+-- trait: other languages, lean curves, endings under a rule
 -- tune: devlang
 
 WITH all_runs AS ({{parts/all_runs}}),
 development_runs AS ({{parts/development_runs}}),
-best_of_run AS (
-    WITH curves AS NOT MATERIALIZED (SELECT curves.* FROM curves JOIN development_runs USING (run_id))
-    FROM ({{devset}})
-),
+-- Of all runs. Within a search, DuckDB would hold every score in memory to narrow them first.
+best_of_run AS ({{devset}}),
 best_of_language AS (
     SELECT language, avg(epoch) AS best_epoch, bool_or(stopped_at IS NULL) AS cut_short, max(stopped_at) AS rule_end,
            coalesce(min(problem), CASE WHEN count(epoch) < count(*)

@@ -23,7 +23,7 @@ _WORDING = re.compile(r"-- (title|caption|tune caption)(?: if ([^:]+))?: (.+)")
 
 
 class Trait(StrEnum):
-    """What `-- trait: A, B` may declare. The last two change only the speed."""
+    """What `-- trait: A, B` may declare. The last three change only the speed."""
 
     OWN_DEV_SET = "own dev set"  # it reads each run by itself, and so takes SUBSAMPLING
     UPPER_BOUND = "upper bound"  # its `score` is the reported one
@@ -41,6 +41,7 @@ class Trait(StrEnum):
     BEST_DEV_WINS = "best dev wins"  # of a tuning rule: its score is the pick's own
     AT_RANDOM = "at random"  # of a tuning rule: every config has the same chance
     LEAN_CURVES = "lean curves"  # it needs no run without scores, and no column that describes a run
+    ENDINGS_UNDER_A_RULE = "endings under a rule"  # in a task without one, it does not ask how runs ended
     BATCHED = "batched"  # it comes by the hundred, and its parameters may be columns of one query
 
 

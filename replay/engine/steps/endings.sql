@@ -12,10 +12,11 @@ rule_ends AS (
     SELECT run_id, stopped_at AS rule_end FROM ($devset)
 ),
 stopped AS ($stopped),
+-- Two plain passes over all tasks take a quarter as long as one with a join and a FILTER.
 lengths AS (
-    SELECT run_id, max(epoch) AS last_epoch, coalesce(max(epoch) FILTER (split != 'train'), max(epoch)) AS last_evaluated
-    FROM main.score_values SEMI JOIN known USING (run_id)
-    GROUP BY run_id
+    SELECT run_id, greatest(evaluated, trained) AS last_epoch, coalesce(evaluated, trained) AS last_evaluated
+    FROM (SELECT run_id, max(epoch) AS evaluated FROM main.score_values WHERE split != 'train' GROUP BY run_id)
+    FULL JOIN (SELECT run_id, max(epoch) AS trained FROM main.score_values WHERE split = 'train' GROUP BY run_id) USING (run_id)
 ),
 judged AS (
     SELECT run_id, last_epoch, by_patience, coalesce($rule_epochs, facts.budget) AS stated,

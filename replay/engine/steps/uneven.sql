@@ -1,7 +1,6 @@
--- The metrics whose dev curves differ in length. Without any, stopped_early.sql finds no run.
+-- A row if the runs differ in how many dev scores they have of some metric. If not, stopped_early.sql finds no run.
 
-SELECT metric
-FROM (SELECT metric, count(*) AS length FROM main.score_values SEMI JOIN (FROM run_index WHERE task = $task) USING (run_id)
-      WHERE split = $ending_split GROUP BY run_id, metric)
-GROUP BY metric
-HAVING min(length) < max(length)
+SELECT 1
+FROM (SELECT run_id, sum(hash(metric)) AS counts FROM main.score_values WHERE split = $ending_split GROUP BY run_id)
+SEMI JOIN (FROM run_index WHERE task = $task) USING (run_id)
+HAVING min(counts) < max(counts)
