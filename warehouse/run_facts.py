@@ -60,8 +60,8 @@ def read_deferred(db: duckdb.DuckDBPyConnection, task: str) -> dict[RunKey, dict
 
 def kept_metrics(db: duckdb.DuckDBPyConnection) -> dict[str, str]:
     """Task -> what its checkpoints were kept by, if the runs that say so agree, and all can select on it."""
-    agreed = f"""SELECT task, min(facts.kept_by) AS kept FROM (SELECT task, {FACTS} AS facts FROM run_index)
-                 GROUP BY task HAVING count(DISTINCT facts.kept_by) = 1"""
+    agreed = f"""SELECT task, min({FACTS}.kept_by) AS kept FROM run_index
+                 WHERE contains(provenance, 'kept_by') GROUP BY task HAVING kept = max({FACTS}.kept_by)"""
     if not db.execute(agreed).fetchall():  # As for sweeps, whose scores need not be read.
         return {}
     usable = f"""SELECT task, kept FROM ({agreed}) JOIN run_index USING (task)

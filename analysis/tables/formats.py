@@ -35,10 +35,9 @@ def render(frame: pl.DataFrame, format: str, decimals: int | None = 4) -> str:
     return aligned(columns, numeric)
 
 
-def width(frame: pl.DataFrame, decimals: int = 4) -> int:
-    """Of the frame's aligned columns."""
-    columns = ({visible(column.name), *_cells(column.unique(), decimals)} for column in frame)
-    return sum(max(map(_width, cells)) + 2 for cells in columns) - 2
+def width(column: pl.Series, decimals: int = 4) -> int:
+    """When it is aligned."""
+    return max(map(_width, (visible(column.name), *_cells(column.unique(), decimals))))
 
 
 def _json(frame: pl.DataFrame) -> str:

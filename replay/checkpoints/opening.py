@@ -10,7 +10,8 @@ import duckdb
 from warehouse.database.opening import reading
 from warehouse.database.records import read_overwritten
 
-from ..engine.study import Study, deferred_phases, studies
+from ..engine.finding import deferred_phases, studies
+from ..engine.study import Study
 from ..request import Request
 from ..sql_text import literal
 

@@ -7,8 +7,9 @@ from warehouse.errors import ReplayError
 from warehouse.keys import RunKey
 
 from ..checkpoints.opening import opened, withholding
+from ..engine.finding import studies
 from ..engine.picks import show_sql
-from ..engine.study import for_each, studies
+from ..engine.study import for_each
 from ..request import Request
 from .replayed import PICK_COLUMNS, replay
 

@@ -15,7 +15,8 @@ from warehouse.storage.journals.combination_log import WEIGHTS_FOLLOW
 from warehouse.wording import counted
 
 from ...engine.combination import AVERAGE, Combination
-from ...engine.study import Study, among, studies
+from ...engine.finding import studies
+from ...engine.study import Study, among
 from ...request import Request
 from .dispatch import Dispatcher
 from .scoring import Job

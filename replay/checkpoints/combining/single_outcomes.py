@@ -7,7 +7,8 @@ from warehouse.database.opening import reading
 from warehouse.keys import KEY, RunKey
 
 from ...engine.combination import SINGLE, Combination
-from ...engine.study import among, studies
+from ...engine.finding import studies
+from ...engine.study import among
 from ...request import Request
 from .dispatch import Dispatcher
 from .scoring import Job

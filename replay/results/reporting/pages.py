@@ -14,7 +14,8 @@ from warehouse.errors import ReplayError
 from warehouse.storage.files import write_durably
 
 from ...checkpoints.opening import opened
-from ...engine.study import Study, studies
+from ...engine.finding import studies
+from ...engine.study import Study
 from ...own import report
 from ...request import Request
 from .. import comparisons, defaults, notices, verdicts
