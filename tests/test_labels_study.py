@@ -2,6 +2,7 @@ import json
 import shlex
 
 import numpy as np
+import polars as pl
 import pytest
 
 from analysis import confidence, fold_estimate
@@ -10,6 +11,7 @@ from replay.own import labels
 from studies.labels import (
     BENCHMARKED,
     DEVELOPMENT,
+    DRIFTS,
     HERE,
     TASK,
     drawn_languages,
@@ -65,6 +67,14 @@ def test_fit_is_what_the_plan_chose():
         used = getattr(fold_estimate, "_" + name.upper().replace(" ", "_"))
         assert used == pytest.approx(measured[name], abs=0.006)
     assert pytest.approx(measured["slope"], abs=0.006) == confidence._USUAL_SLOPE
+
+
+def test_the_allowances_for_drift_are_the_measured_ones():
+    measured = pl.read_csv(DRIFTS)
+    for kind, used in (("", fold_estimate.DRIFT), ("unseen_", fold_estimate.UNSEEN_DRIFT)):
+        estimated, found = confidence.log_odds(measured.select(f"{kind}estimate", f"{kind}dev").to_numpy().T)
+        assert used == pytest.approx(((estimated - found).mean(), (estimated - found).std(ddof=1)), abs=0.006)
+    assert pytest.approx(measured["confidence_drift"].mean(), abs=0.006) == fold_estimate.CONFIDENCE_DRIFT
 
 
 def test_no_language_serves_twice(shared):

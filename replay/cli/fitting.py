@@ -53,8 +53,7 @@ def fit(
     """
     from ..fitting.fit import FitOptions, fit
 
-    roles = None if columns is None else columns.split(",")
-    options = FitOptions(roles, model, seeds, folds, settings or [], name, workers, device)
+    options = FitOptions(columns, model, seeds, folds, settings or [], name, workers, device)
     with resumable():
         fitted = fit(file, output, locate(warehouse), options)
     is_for_reading = table_format is TableFormat.table

@@ -102,8 +102,7 @@ def predict(
     from ..checkpoints.predict import predict
     from ..own import predictions
 
-    roles = None if columns is None else columns.split(",")
-    found = predict(policy, file, language, task, seed, roles, device, doubtful_first, options)
+    found = predict(policy, file, language, task, seed, columns, device, doubtful_first, options)
     if table_format is PredictionFormat.tsv:
         print_text(predictions.as_tsv(found.spec, zip(found.sources, found.table["prediction"], strict=True)))
     else:

@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import shlex
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -138,9 +137,7 @@ def _task_for(
     root: Path, name: str, given: labels.Labels, recipe: Recipe
 ) -> tuple[str, Path, dict[str, bytes]]:
     """The task that these very labels and settings began, or else a new one. With its folder and files."""
-    with tempfile.TemporaryDirectory() as scratch:
-        labels.write_labels(given, Path(scratch, LANGUAGE))
-        files = {f"{LANGUAGE}.tsv": Path(scratch, LANGUAGE).read_bytes(), _SPEC: recipe.as_toml().encode()}
+    files = {f"{LANGUAGE}.tsv": labels.as_file(given), _SPEC: recipe.as_toml().encode()}
     folder = root / "fit-data" / hashlib.sha256(b"".join(files.values())).hexdigest()[:16]
     for number in count(1):
         task = name if number == 1 else f"{name}-{number}"

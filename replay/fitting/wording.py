@@ -15,16 +15,17 @@ def in_words(found: fold_estimate.Estimate, given: labels.Labels, recipe: Recipe
     # Folds hold out rows, so a fold's model has then met most held-out words in another form.
     has_paradigms = sum(count for count in forms.values() if count > 1) > forms.total() / 2
     on = "the missing forms of your words" if has_paradigms else "new words like yours"
-    if found.seen_share:
-        on = "the words in more of this same text"
+    if found.is_running_text:
+        on = "the words in the rest of your texts"
     said = [f"Expect about {_share(overall)} of {on} to be exactly right {_interval(overall)}."]
-    if found.seen_share:
-        unseen = "Too few words occur only once to say how it does on others."
+    if found.is_running_text:
+        unseen = "Too few words occur only once to say how it does on those that you did not label."
         if found.unseen:
-            unseen = f"On the others, expect about {_share(found.unseen)} {_interval(found.unseen)}."
+            share = f"{_share(found.unseen)} {_interval(found.unseen)}"
+            unseen = f"Of the words that are not among your labels, expect about {share}."
         said.append(
-            f"About {found.seen_share:.0%} of those words are among your labels. {unseen} For another "
-            "writer's text there is no estimate: it has other words and spellings, so label some of it."
+            f"{unseen} This allows for other passages and writers, as in a corpus of one period. If you drew "
+            f"your sentences at random from all your texts, expect nearer {overall.without_drift:.0%} in all."
         )
     elif has_paradigms:
         said.append(
@@ -35,7 +36,7 @@ def in_words(found: fold_estimate.Estimate, given: labels.Labels, recipe: Recipe
         f"The model trained on all {len(given.examples):,} labels, so it has no score of its own. In "
         f"{recipe.folds} folds, models that each left some out got {overall.held_out:.0%} of those right. "
         f"The estimate adds what the remaining labels{' and the other seeds' * (recipe.seeds > 1)} usually "
-        "bring."
+        f"bring{', and takes off what other passages usually cost' * found.is_running_text}."
     )
     return said
 

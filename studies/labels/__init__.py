@@ -16,6 +16,7 @@ NORM_TASKS = {"norm-labels-500": 500, "norm-labels-2000": 2000}
 # No other study has used these. Only the first has folds.
 SEEDS = range(11, 16)
 FITS = HERE / "fits.csv"
+DRIFTS = HERE / "drift.csv"
 
 
 def drawn_languages(data: Path) -> tuple[list[str], list[str]]:

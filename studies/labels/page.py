@@ -17,6 +17,7 @@ TABLES = {
     "norm": tables.norm,
     "estimates": tables.estimates,
     "choices": tables.choices,
+    "drift": tables.drift,
     "lengths": tables.lengths,
 }
 

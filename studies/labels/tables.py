@@ -10,7 +10,7 @@ import replay
 
 from ..pages import Row, interval_of, percent, points
 from ..paired import against, picks_of, score
-from . import ALL_LABELS, FITS, HERE, NORM_TASKS, PLANNED, TASK
+from . import ALL_LABELS, DRIFTS, FITS, HERE, NORM_TASKS, PLANNED, TASK
 from .judging import summary
 from .policies import ALL_LABELS_VOTE, CHOSEN, FIT, MORPH, NORM, NORM_FIT, NORM_ONE_RUN, ONE_RUN, SEED_VOTES
 
@@ -136,6 +136,20 @@ def choices(_: Path) -> list[Row]:
             "Worst": percent(min(own.values())),
         }
         for group, own in dev.items()
+    ]
+
+
+def drift(_: Path) -> list[Row]:
+    columns = {
+        "Estimate": "estimate",
+        "Mean confidence": "confidence",
+        "Dev": "dev",
+        "Unseen words: estimate": "unseen_estimate",
+        "Unseen words: dev": "unseen_dev",
+    }
+    return [
+        {"Corpus": language, **{title: ", ".join(map(percent, own[name])) for title, name in columns.items()}}
+        for (language,), own in pl.read_csv(DRIFTS).group_by("language", maintain_order=True)
     ]
 
 

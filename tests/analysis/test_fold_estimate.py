@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from analysis.confidence import Calibration, chance, log_odds
-from analysis.fold_estimate import estimate
+from analysis.fold_estimate import CONFIDENCE_DRIFT, DRIFT, UNSEEN_DRIFT, estimate
 
 
 def rows(right, support=0.5, sources=None):
@@ -36,11 +36,24 @@ def test_the_allowance_grows_with_what_the_folds_lacked_and_spares_settled_rows(
     )
 
 
-def test_repeats_of_a_word_count_for_less_than_new_words():
+def test_repeats_of_a_word_count_for_less_than_new_words(monkeypatch):
+    monkeypatch.setattr("analysis.fold_estimate.DRIFT", DRIFT._replace(mean=0, spread=0))
     right = [True] * 50 + [True, False] * 25
     apart, repeated = (estimate(rows(right, sources=one), 5, 5) for one in (None, [0] * 50 + [*range(1, 51)]))
-    assert apart.unseen is None and (repeated.unseen.held_out, repeated.seen_share) == (0.5, 0.5)
+    assert apart.unseen is None and repeated.unseen.held_out == 0.5
     assert repeated.overall.ci_low < apart.overall.ci_low - 0.05
+
+
+def test_running_text_allows_for_the_rest_of_the_corpus():
+    right = [True, True, True, False] * 25_000
+    listed, text = (estimate(rows(right, sources=one), 10**9, 1) for one in (None, [0, *range(99_999)]))
+    assert (listed.is_running_text, text.is_running_text) == (False, True)
+    assert listed.overall.accuracy == text.overall.without_drift == pytest.approx(0.75)
+    # With so many rows, all doubt is that about the drift.
+    for found, (mean, spread) in ((text.overall, DRIFT), (text.unseen, UNSEEN_DRIFT)):
+        expected = chance(np.log(3) - mean + 1.96 * spread * np.array([0, -1, 1]))
+        assert found[:3] == pytest.approx(expected, abs=0.001)
+    assert text.calibration.intercept == pytest.approx(listed.calibration.intercept - CONFIDENCE_DRIFT)
 
 
 def test_calibration_finds_the_true_curve_and_never_turns_it_round():

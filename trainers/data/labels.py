@@ -1,6 +1,7 @@
 """A table of labels with no spec, as `fit` reads it."""
 
 import csv
+import io
 import re
 import unicodedata
 from collections import Counter
@@ -103,15 +104,15 @@ def read_labels(table: Path | pl.DataFrame, columns: Sequence[str] | None = None
     return Labels(data, examples, own, said)
 
 
-def write_labels(labels: Labels, path: Path) -> None:
-    """A file that a task with `labels.data` reads back to `labels.examples`."""
+def as_file(labels: Labels) -> bytes:
+    """One that a task with `labels.data` reads back to `labels.examples`."""
     data = labels.data
     rows = [written_header(data.columns)]
     for source, (answer,) in labels.examples:
         cells = [data.source_separator.join(source.symbols), data.target_separator.join(answer)]
         rows.append([*cells, data.tag_separator.join(source.tags)][: len(data.columns)])
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
+    csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
 
 
 def _is_running_text(examples: Sequence[Example]) -> bool:

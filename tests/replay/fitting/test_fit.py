@@ -196,7 +196,9 @@ def test_running_text_also_gets_the_accuracy_on_unseen_words(root):
     text = pl.concat([words, *[words.head(4)] * 15])
     row = replay.fit(text, "model", warehouse=root, **QUICK).row(0, named=True)
     assert row["examples"] == 120 and row["unseen_ci_low"] < row["unseen_accuracy"] < row["accuracy"]
-    assert "About 53% of those words are among your labels" in Path("model/README.md").read_text()
+    said = " ".join(Path("model/README.md").read_text().split())
+    assert f"Expect about {row['accuracy']:.0%} of the words in the rest of your texts" in said
+    assert f"not among your labels, expect about {row['unseen_accuracy']:.0%}" in said
 
 
 @pytest.mark.parametrize(

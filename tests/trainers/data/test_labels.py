@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from trainers.data.datasets import load_dataset, read_examples
-from trainers.data.labels import Labels, read_labels, write_labels
+from trainers.data.labels import Labels, as_file, read_labels
 from trainers.examples import Example, Source
 from trainers.spec import DataFormat, Files, load_spec
 from warehouse.errors import ReplayError
@@ -226,7 +226,7 @@ def test_written_labels_read_back_exactly(tmp_path, caplog):
             )
             for _ in range(draw.randint(1, 6))
         ]
-        write_labels(Labels(data, examples, {}, ""), tmp_path / "x.tsv")
+        (tmp_path / "x.tsv").write_bytes(as_file(Labels(data, examples, {}, "")))
         assert load_dataset(spec.model_copy(update={"data": data}), tmp_path, "x").train == examples
     assert not caplog.messages
 
