@@ -68,9 +68,11 @@ def sweep_on(cluster, root, data, **options):
     toy.sweep(root, data, "epochs=2", workers=lambda runs: own_workers.cluster_workers(address), **options)
 
 
-def test_a_grid_waits_for_a_worker_and_gives_the_local_scores(cluster, root, data, tmp_path, caplog):
+def test_a_grid_with_folds_waits_for_a_worker_and_scores_as_locally(
+    cluster, root, data, tmp_path, caplog
+):
     caplog.set_level("INFO", "replay")
-    options = {"grid": ["dropout=0,0.2"], **ONE_RUN}
+    options = {"grid": ["dropout=0,0.2"], "folds": 2, **ONE_RUN}
     with ThreadPoolExecutor(1) as pool:
         sweep = pool.submit(sweep_on, cluster, root, data, **options)
         # An adaptive cluster starts workers only once it has tasks.
@@ -80,6 +82,7 @@ def test_a_grid_waits_for_a_worker_and_gives_the_local_scores(cluster, root, dat
     assert "Waiting for a worker" in caplog.text
     toy.sweep(tmp_path / "local", data, "epochs=2", **options)
     assert toy.recorded(root) == toy.recorded(tmp_path / "local")
+    assert toy.lengths(root, "fold2") == toy.lengths(root) != {}
 
 
 def test_the_last_workers_leaving_is_reported_once(cluster, caplog):
