@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("--languages", default=",".join(load_spec("morph").dev_languages or []))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=300)
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--warehouse", type=Path, help="read the runs of this sweep, and train none")
     parser.add_argument("--task", default="morph", help="the name of that sweep")
     arguments = parser.parse_args()
@@ -36,23 +37,9 @@ def main() -> None:
         released, ours = Path(name, "released"), arguments.warehouse or Path(name, "ours")
         if not arguments.warehouse:
             command = [sys.executable, "-m", "replay", "sweep", "morph", "--data", arguments.data / "morph"]
-            command += [
-                "--languages",
-                arguments.languages,
-                "--dev-languages",
-                "none",
-                "--defer-test",
-                "-w",
-                ours,
-            ]
-            command += [
-                "--seeds",
-                str(arguments.seeds),
-                "--set",
-                f"epochs={epochs}",
-                "--name",
-                arguments.task,
-            ]
+            command += ["--languages", arguments.languages, "--dev-languages", "none", "--defer-test"]
+            command += [f"--seeds={arguments.seeds}", f"--set=epochs={epochs}", "--name", arguments.task]
+            command += ["--device", arguments.device, "-w", ours]
             subprocess.run(command, check=True)
         replay.import_logs(warehouse=released, bundled=True)
         before = accuracies(released, "morph", languages, epochs)

@@ -67,6 +67,11 @@ def root(tmp_path):
     return tmp_path / "warehouse"
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return request.param
+
+
 class Result(NamedTuple):
     code: int
     out: str
@@ -109,6 +114,11 @@ def pytest_itemcollected(item):
 
 def pytest_collection_finish():
     gc.freeze()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a GPU")
 
 
 def pytest_runtest_call(item):

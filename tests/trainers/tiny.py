@@ -32,12 +32,15 @@ def write_words(path, task, count):
     return path
 
 
-def train(root, data, task, language="aa", *, name=None, seed=1, phase="main", epochs=EPOCHS):
+def train(
+    root, data, task, language="aa", *, name=None, seed=1, phase="main", epochs=EPOCHS, device="cpu",
+    train_to=0, settings=(),
+):  # fmt: skip
     for split, count in {"train": 100, "dev": 30, "test": 40}.items():
         write_words(data_file(data, task, language, split), task, count)
     # Rates at which the model still changes its answers from epoch to epoch.
     rate = 0.003 if task == "transl" else 0.03
-    spec = load_spec(task, [f"epochs={epochs}", f"learning_rate={rate}", *_SETTINGS])
+    spec = load_spec(task, [f"epochs={epochs}", f"learning_rate={rate}", *_SETTINGS, *settings])
     key = RunKey(name or task, language, seed, phase)
-    train_run(Job(root, key, spec, load_dataset(spec, data, language), "cpu", 0, lambda *_: True))
+    train_run(Job(root, key, spec, load_dataset(spec, data, language), device, train_to, lambda *_: True))
     return key

@@ -9,7 +9,6 @@ from replay.own.trainers.models.settings import HardAttentionSettings
 
 from .cipher import examples
 
-CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
 NARROWEST = {"embedding_size": 1, "hidden_size": 1, "action_embedding_size": 1}
 
 
@@ -50,7 +49,6 @@ def test_the_fast_gru_has_the_gradients_of_torchs(lengths):
     torch.testing.assert_close(gradients, expected)
 
 
-@pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("cell", ["gru", "lstm"])
 @pytest.mark.parametrize("size", [1, 6])
 @pytest.mark.parametrize("widths", [{}, NARROWEST], ids=["default", "narrowest"])
@@ -87,7 +85,6 @@ def test_actions_write_the_target_and_walk_the_whole_source():
         assert (actions[-1], item.places[-1]) == (END, len(example.source.symbols) + 1)
 
 
-@pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("cell", ["gru", "lstm"])
 def test_it_learns_and_batched_decoding_equals_plain_decoding(cell, device, monkeypatch):
     monkeypatch.setattr(hard_attention, "_WORDS_PER_BATCH", 16)

@@ -231,7 +231,7 @@ def test_a_later_python_gets_a_clear_error(monkeypatch):
         OpenNmt(OpenNmtSettings(), OpenNmt.build_vocabulary(examples(3)))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 def test_on_cuda(trained):
     train = examples(400)
     model = new_model(train, dropout=0)

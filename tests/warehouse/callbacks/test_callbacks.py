@@ -12,7 +12,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.mark.parametrize(("interval", "positions"), [(1.0, [0, 1, 2]), (2, [2, 4, 6, 8, 10, 12])])
-def test_lightning_records_dev_and_test_across_a_resume(interval, positions, root, tmp_path, monkeypatch):
+def test_lightning_records_dev_and_test_across_a_resume(
+    interval, positions, root, tmp_path, monkeypatch, device
+):
     lightning = pytest.importorskip("lightning.pytorch")
     from warehouse.callbacks.lightning import ReplayCallback
 
@@ -31,7 +33,8 @@ def test_lightning_records_dev_and_test_across_a_resume(interval, positions, roo
         def validation_step(self, batch, index, dataloader_idx):
             self.log("val_loss", batch.mean() - self.height)
             seen[self.current_epoch if interval == 1 else self.global_step] = self.height.item()
-            return {"predictions": torch.tensor([[0.25, 0.75]]), "references": [(index + dataloader_idx) % 2]}
+            chances = batch.new_tensor([[0.25, 0.75]])
+            return {"predictions": chances, "references": [(index + dataloader_idx) % 2]}
 
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=0.1)
@@ -43,7 +46,7 @@ def test_lightning_records_dev_and_test_across_a_resume(interval, positions, roo
             "t", "a", splits=("dev", "test"), weights=True, predictions=True, warehouse=root
         )
         trainer = lightning.Trainer(
-            max_epochs=epochs, val_check_interval=interval, callbacks=[callback], accelerator="cpu",
+            max_epochs=epochs, val_check_interval=interval, callbacks=[callback], accelerator=device,
             default_root_dir=tmp_path, logger=False, enable_progress_bar=False, enable_model_summary=False,
         )  # fmt: skip
         trainer.fit(Line(), train, [dev, test], ckpt_path=checkpoint)
@@ -69,7 +72,7 @@ def test_lightning_records_dev_and_test_across_a_resume(interval, positions, roo
 
 
 @pytest.mark.parametrize("how", ["each step", "each epoch", "both", "own hook"])
-def test_lightning_records_each_epochs_mean_training_loss(how, root, tmp_path):
+def test_lightning_records_each_epochs_mean_training_loss(how, root, tmp_path, device):
     lightning = pytest.importorskip("lightning.pytorch")
     from warehouse.callbacks.lightning import ReplayCallback
 
@@ -92,13 +95,13 @@ def test_lightning_records_each_epochs_mean_training_loss(how, root, tmp_path):
             return torch.optim.SGD(self.parameters(), lr=0.1)
 
     lightning.Trainer(
-        max_epochs=3, callbacks=[ReplayCallback("t", "a", warehouse=root)], accelerator="cpu", logger=False,
+        max_epochs=3, callbacks=[ReplayCallback("t", "a", warehouse=root)], accelerator=device, logger=False,
         default_root_dir=tmp_path, enable_progress_bar=False, enable_model_summary=False,
     ).fit(Counter(), torch.utils.data.DataLoader(torch.tensor([1.0, 2.0, 6.0])))  # fmt: skip
     assert curve(root, "train", "loss") == [(0, 3), (1, 13), (2, 23)]
 
 
-def test_transformers_records_what_its_own_log_holds(root, tmp_path, monkeypatch):
+def test_transformers_records_what_its_own_log_holds(root, tmp_path, monkeypatch, device):
     transformers = pytest.importorskip("transformers")
     from warehouse.callbacks.transformers import ReplayCallback
 
@@ -108,7 +111,7 @@ def test_transformers_records_what_its_own_log_holds(root, tmp_path, monkeypatch
     rows = [{"input_ids": [n, n], "labels": n % 2} for n in range(8)]
     arguments = transformers.TrainingArguments(
         str(tmp_path / "out"), num_train_epochs=2, eval_strategy="epoch", save_strategy="epoch",
-        logging_strategy="epoch", per_device_train_batch_size=4, use_cpu=True, disable_tqdm=True,
+        logging_strategy="epoch", per_device_train_batch_size=4, use_cpu=device == "cpu", disable_tqdm=True,
         report_to=[],
     )  # fmt: skip
     trainer = transformers.Trainer(

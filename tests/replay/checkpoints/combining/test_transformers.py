@@ -21,11 +21,11 @@ STEPS = (1, 2, 3)
 
 
 @pytest.fixture
-def train(cli, tmp_path, monkeypatch):
+def train(cli, tmp_path, monkeypatch, device):
     """Trains a ViT, which saves most tensors under other names than it has, and imports the run."""
     monkeypatch.chdir(tmp_path)
 
-    def run(how):
+    def run(how, **options):
         torch.manual_seed(0)
         config = transformers.ViTConfig(image_size=4, patch_size=2, initializer_range=0.3, **SIZES)
         KIND.from_config(config).save_pretrained("base")
@@ -42,7 +42,7 @@ def train(cli, tmp_path, monkeypatch):
         datasets = {"dev": rows[:5], "test": rows[3:]}
         arguments = transformers.TrainingArguments(
             "out", num_train_epochs=3, eval_strategy="epoch", save_strategy="epoch", learning_rate=0.05,
-            use_cpu=True, report_to=[], disable_tqdm=True,
+            use_cpu=device == "cpu", report_to=[], disable_tqdm=True, **options,
         )  # fmt: skip
         trainer = transformers.Trainer(model, arguments, train_dataset=rows, eval_dataset=datasets)
         trainer.train()
@@ -103,6 +103,16 @@ def test_a_trainer_scores_what_from_pretrained_loads(cli, root, train, how, file
     assert {path.name for path in Path("mean").iterdir()} == {*files, readme, "settings.json"}
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("device", ["cuda"])
+@pytest.mark.parametrize("how", ["full", "lora"])
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_a_trainer_with_mixed_precision_scores_an_average(cli, root, train, how, precision):
+    trainer, datasets = train(how, **{precision: True}).values()
+    [test] = replay.score(trainer, "average:3", warehouse=root, metric="loss")["test"]
+    assert test == pytest.approx(checked_out_loss(cli, datasets), abs=0.02)
+
+
 @pytest.mark.parametrize("how", ["full", "lora", "head"])
 def test_loading_without_strict_is_refused_where_it_skips_trained_tensors(cli, root, train, how):
     trainer, datasets = train(how).values()
@@ -155,7 +165,7 @@ def test_the_manuals_page_ships_what_it_scored(cli, root, tmp_path, monkeypatch)
     assert recorded == pytest.approx(right(scope["trainer"].model.eval()))
 
 
-def test_batch_norm_is_recomputed_for_an_average(cli, root, tmp_path, monkeypatch):
+def test_batch_norm_is_recomputed_for_an_average(cli, root, tmp_path, monkeypatch, device):
     from warehouse.callbacks.batch_norm import recompute_batch_norm
     from warehouse.callbacks.transformers import ReplayCallback
 
@@ -165,7 +175,7 @@ def test_batch_norm_is_recomputed_for_an_average(cli, root, tmp_path, monkeypatc
     rows = [{"pixel_values": torch.randn(3, 8, 8) + n % 2, "labels": n % 2} for n in range(8)]
     arguments = transformers.TrainingArguments(
         "out", num_train_epochs=2, eval_strategy="epoch", save_strategy="epoch", learning_rate=0.05,
-        use_cpu=True, report_to=[], disable_tqdm=True,
+        use_cpu=device == "cpu", report_to=[], disable_tqdm=True,
     )  # fmt: skip
     callbacks = [ReplayCallback("t", "a", warehouse=root)]
     trainer = transformers.Trainer(
@@ -179,5 +189,5 @@ def test_batch_norm_is_recomputed_for_an_average(cli, root, tmp_path, monkeypatc
     theirs = copy.deepcopy(mean)
     torch.optim.swa_utils.update_bn([batch["pixel_values"]], theirs)
     recompute_batch_norm(mean, trainer)
-    torch.testing.assert_close(mean.state_dict(), theirs.state_dict())
+    torch.testing.assert_close(mean.cpu().state_dict(), theirs.state_dict())
     assert scored == pytest.approx(mean(**batch).loss.item(), abs=1e-5)
