@@ -24,8 +24,8 @@ def in_words(found: fold_estimate.Estimate, given: labels.Labels, recipe: Recipe
             share = f"{_share(found.unseen)} {_interval(found.unseen)}"
             unseen = f"Of the words that are not among your labels, expect about {share}."
         said.append(
-            f"{unseen} This allows for other passages and writers, as in a corpus of one period. If you drew "
-            f"your sentences at random from all your texts, expect nearer {overall.without_drift:.0%} in all."
+            f"{unseen} All this allows for the other passages and writers of one corpus. If you drew your "
+            f"sentences at random from all of it, expect nearer {overall.without_drift:.0%} of all words."
         )
     elif has_paradigms:
         said.append(

@@ -68,9 +68,7 @@ def sweep_on(cluster, root, data, **options):
     toy.sweep(root, data, "epochs=2", workers=lambda runs: own_workers.cluster_workers(address), **options)
 
 
-def test_a_grid_with_folds_waits_for_a_worker_and_scores_as_locally(
-    cluster, root, data, tmp_path, caplog
-):
+def test_a_grid_with_folds_waits_for_a_worker_and_scores_as_locally(cluster, root, data, tmp_path, caplog):
     caplog.set_level("INFO", "replay")
     options = {"grid": ["dropout=0,0.2"], "folds": 2, **ONE_RUN}
     with ThreadPoolExecutor(1) as pool:
