@@ -1,6 +1,7 @@
 """The tables of the study's page. A language's score is the mean over its seeds and folds."""
 
 import json
+import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def gain(one: pl.DataFrame, other: pl.DataFrame) -> Row:
 
 def languages(root: Path) -> list[Row]:
     trained = scores(root)["holdout"]["language"]
-    return [{"Languages": f"{len(trained)} of {PLANNED} planned", "Which": ", ".join(trained)}]
+    lines = textwrap.wrap(", ".join(trained), 100, break_on_hyphens=False)
+    return [{f"{len(trained)} languages, of {PLANNED} planned": line} for line in lines]
 
 
 def against_holdout(root: Path) -> list[Row]:
