@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 import replay
-from studies.labels import drawn_languages
+from studies.labels import BENCHMARKED_CORPORA, drawn_languages
 from studies.labels.judging import judgement, summary
 from studies.sweeping import command
 from trainers.data.datasets import load_dataset
@@ -16,7 +16,7 @@ from trainers.spec import load_spec
 # None of these had a say in fit's settings: see studies/labels/lengths.py.
 OTHER_TASKS = [
     *(("transl", name, rows) for name in ("bengali", "kannada", "tamil") for rows in (100, 500)),
-    *(("norm", name, rows) for name in ("german-ridges", "swedish") for rows in (500, 5000)),
+    *(("norm", name, rows) for name in BENCHMARKED_CORPORA for rows in (500, 5000)),
 ]
 
 

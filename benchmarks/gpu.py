@@ -14,6 +14,8 @@ from trainers.training.trainer import Trainer
 from warehouse.keys import RunKey
 from warehouse.storage.journals.run_log import RunLog
 
+from .transl import timed_epoch
+
 # The epochs before those that are timed let the model learn to end its words.
 CASES = [("morph", "adyghe", 10), ("norm", "icelandic", 3), ("transl", "hindi", 2)]
 TIMED = 5
@@ -23,15 +25,12 @@ def epoch_seconds(data: Path, task: str, language: str, untimed: int, device: st
     """The medians for training and for scoring. Both end by reading from the device, which waits for it."""
     spec, key = load_spec(task), RunKey(task, language, 1, "main")
     trainer = Trainer(spec, load_dataset(spec, data / task, language), key, device)
-    training, scoring = [], []
     with tempfile.TemporaryDirectory() as folder, RunLog(Path(folder), key) as log:
-        for epoch in range(1, untimed + TIMED + 1):
-            started = time.perf_counter()
-            loss = trainer.train(epoch)
-            training.append(time.perf_counter() - started)
-            trainer.score_and_record(log, epoch, loss)
-            scoring.append(time.perf_counter() - started - training[-1])
-    return median(training[untimed:]), median(scoring[untimed:])
+        times = [
+            timed_epoch(trainer, log, epoch, time.perf_counter) for epoch in range(1, untimed + TIMED + 1)
+        ]
+    training, scoring = map(median, zip(*times[untimed:], strict=True))
+    return training, scoring
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ The plain version calls the decoder once for each action in training, and decode
 import argparse
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -38,12 +38,14 @@ class PlainHardAttention(HardAttention):
         return [self.decode_one(source) for source in prepared]
 
 
-def timed_epoch(trainer: Trainer, log: RunLog, epoch: int) -> tuple[float, float]:
-    started = time.process_time()
+def timed_epoch(
+    trainer: Trainer, log: RunLog, epoch: int, clock: Callable[[], float] = time.process_time
+) -> tuple[float, float]:
+    started = clock()
     loss = trainer.train(epoch)
-    trained = time.process_time()
+    trained = clock()
     trainer.score_and_record(log, epoch, loss)
-    return trained - started, time.process_time() - trained
+    return trained - started, clock() - trained
 
 
 def main() -> None:

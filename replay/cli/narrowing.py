@@ -1,6 +1,7 @@
 """Making a table fit a terminal, by leaving out the columns that a reader misses least."""
 
 import re
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -15,22 +16,29 @@ _SPARE = (
 )  # fmt: skip
 
 
-def fits(frame: pl.DataFrame, widths: dict[str, int] | None = None) -> bool:
-    return sum((widths[column.name] if widths else tables.width(column)) + 2 for column in frame) - 2 <= WIDTH
+def fits(frame: pl.DataFrame) -> bool:
+    return _have_room(map(tables.width, frame))
+
+
+def _have_room(widths: Iterable[int]) -> bool:
+    return sum(width + 2 for width in widths) - 2 <= WIDTH
 
 
 def narrowed(frame: pl.DataFrame) -> tuple[pl.DataFrame, str]:
     """What is left, and what to tell the reader. Scores stay, and so does what tells one row from another."""
-    alike, dropped, widths = [], [], {column.name: tables.width(column) for column in frame}
+    widths = {column.name: tables.width(column) for column in frame}
+
+    def is_too_wide() -> bool:
+        return not _have_room(widths[name] for name in frame.columns)
+
+    alike, dropped = [], []
     for name in _LABELS:
         is_alike = name in frame.columns and frame[name].n_unique() == 1
-        if is_alike and (name != "status" or frame[name][0] == "ok") and not fits(frame, widths):
+        if is_alike and (name != "status" or frame[name][0] == "ok") and is_too_wide():
             alike.append(f"{name} {tables.visible(frame[name][0])}")
             frame = frame.drop(name)
     for pattern in (*_SPARE, *["p_value"] * ("p_uncorrected" in frame.columns)):
-        if (names := [name for name in frame.columns if re.fullmatch(pattern, name)]) and not fits(
-            frame, widths
-        ):
+        if (names := [name for name in frame.columns if re.fullmatch(pattern, name)]) and is_too_wide():
             dropped += names
             frame = frame.drop(names)
     said = [f"Every row has {', '.join(alike)}."] * bool(alike) + [

@@ -175,10 +175,9 @@ def _each_has_a_teacher(db: duckdb.DuckDBPyConnection, record: TaskRecord) -> bo
 
 def _scoring(recorded: _Recorded, metric: str, splits: Splits, selected: Series | None) -> Scoring:
     # Without a dev or test set there are still models to pick. They have no score.
-    reported = Series("test", metric)
-    is_default = metric == ACCURACY[0] and splits == ("test", "dev")
-    if not (is_default and (reported in recorded or recorded.only_trained)):
-        reported = recorded.find(metric, splits)
+    tested, is_default = Series("test", metric), metric == ACCURACY[0] and splits == ("test", "dev")
+    is_unscored = is_default and tested not in recorded and recorded.only_trained
+    reported = tested if is_unscored else recorded.find(metric, splits)
     problem = None
     if selected is None:
         selected = Series("dev", reported.metric)

@@ -15,6 +15,8 @@ TASK, ALL_LABELS = "morph-labels", "morph-labels-200"
 NORM_TASKS = {"norm-labels-500": 500, "norm-labels-2000": 2000}
 # No other study has used these. Only the first has folds.
 SEEDS = range(11, 16)
+# fit's benchmark has these corpora of norm, so its allowance for drift is measured on the others.
+BENCHMARKED_CORPORA = ("german-ridges", "swedish")
 FITS = HERE / "fits.csv"
 DRIFTS = HERE / "drift.csv"
 

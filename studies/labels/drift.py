@@ -19,9 +19,8 @@ from replay.own import fold_estimate, labels
 from warehouse.keys import RunKey
 
 from ..sweeping import parser
-from . import DRIFTS
+from . import BENCHMARKED_CORPORA, DRIFTS
 
-BENCHMARKED = ("german-ridges", "swedish")
 SIZES = (500, 2000)
 _JUDGED = 3000
 
@@ -61,7 +60,7 @@ def judged(root: Path, data: Path, language: str, rows: int) -> dict[str, object
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     data = arguments.data / "norm"
-    languages = [name for name in find_languages(load_spec("norm"), data) if name not in BENCHMARKED]
+    languages = [name for name in find_languages(load_spec("norm"), data) if name not in BENCHMARKED_CORPORA]
     found = [judged(arguments.warehouse, data, language, rows) for rows in SIZES for language in languages]
     pl.DataFrame(found).write_csv(DRIFTS, float_precision=3)
 
