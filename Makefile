@@ -2,7 +2,9 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# DuckDB's planner makes so many small allocations that tcmalloc, where it is installed, saves a seventh of the time.
+ALLOCATOR := $(firstword $(wildcard /usr/lib/*/libtcmalloc_minimal.so.4))
+PYTEST := $(if $(ALLOCATOR),LD_PRELOAD=$(ALLOCATOR)) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test quick pytest lint bytecode bench

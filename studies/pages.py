@@ -6,12 +6,19 @@ from pathlib import Path
 
 import polars as pl
 
+import replay
 from analysis import statistics
 from analysis.tables.formats import render
 
 _BLOCK = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", re.DOTALL)
 
 Row = dict[str, str | int]
+
+
+def import_curves(warehouse: Path) -> Path:
+    """Those of the replication and of the averaging study, whose pages each quote the other's."""
+    replay.import_logs(warehouse=warehouse, bundled=True, bundled_study=["averaging", "tuning"])
+    return warehouse
 
 
 def filled(page: Path, tables: Mapping[str, Callable[[Path], list[Row]]], warehouse: Path) -> str:

@@ -25,6 +25,9 @@ settings.load_profile("seeded")
 # Tests run side by side; a thread pool in each would only make them fight.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("REPLAY_WAREHOUSE", None)
+# The Makefile's allocator is for pytest's workers. What they start has the system's, as users do.
+if "PYTEST_XDIST_WORKER" in os.environ and "tcmalloc" in os.environ.get("LD_PRELOAD", ""):
+    del os.environ["LD_PRELOAD"]
 
 # As the command does. Torch and its kin have a million objects, which each search would go through.
 gc.set_threshold(100_000)
@@ -59,6 +62,14 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the real data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def shipped(tmp_path_factory):
+    """A warehouse with the bundled curves that two studies' pages are made from."""
+    from studies.pages import import_curves
+
+    return import_curves(tmp_path_factory.mktemp("shipped"))
 
 
 @pytest.fixture

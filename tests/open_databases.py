@@ -1,57 +1,67 @@
-"""DuckDB takes as long to start as to answer a small question, and a test may ask dozens.
+"""DuckDB takes ten times as long to start as to attach a file, and a test may open its warehouse often.
 
-It starts only once for a file that some connection still has open. So the file that was read last is kept
-open, until it changes or anything but another such reader may want it.
+So the product's connections attach the file to a DuckDB that an earlier one has finished with. The file is
+locked, read, written and closed as usual. That DuckDB has one thread, since tests run side by side.
 """
 
-import subprocess
-import threading
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 import pytest
 
+from replay.sql_text import literal
 
-class _LastRead:
-    def __init__(self):
-        self._connect, self._lock = duckdb.connect, threading.RLock()
-        self._db = self._asked = None
+# Here DuckDB starts as it does for users: where opening is the subject, and for one study with all threads.
+AFRESH = ("/database/", "/maintenance/", "/recording/", "test_faults", "test_interrupts", "test_replication")
 
-    def connect(self, database=":memory:", read_only=False, **options):
-        if database == ":memory:":
-            return self._connect(database, read_only, **options)
-        file = Path(database).stat() if Path(database).exists() else None
-        asked = database, read_only, options, file and (file.st_ino, file.st_size, file.st_ctime_ns)
-        with self._lock:
-            if asked != self._asked:
-                self.close()
-            db = self._connect(database, read_only, **options)
-            if read_only and not self._db:
-                self._db, self._asked = self._connect(database, read_only, **options), asked
-        return db
+_start = duckdb.connect
+_idle = []
+
+
+class _Attached:
+    def __init__(self, engine, path, read_only):
+        self._engine = engine
+        mode = "READ_ONLY" if read_only else "READ_WRITE"
+        engine.execute(f"ATTACH {literal(str(path))} AS warehouse ({mode})")
+        self._db = self.cursor()
+
+    def __getattr__(self, name):
+        return getattr(self._db, name)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def cursor(self):
+        return self._engine.cursor().execute("USE warehouse")
 
     def close(self):
-        with self._lock:
-            if self._db:
-                self._db.close()
-            self._db = self._asked = None
+        engine, self._engine = self._engine, None
+        if engine:
+            self._db.close()
+            engine.execute("DETACH warehouse; DETACH DATABASE IF EXISTS old")
+            with suppress(duckdb.NotImplementedException):  # One that has spilled keeps its folder for that.
+                engine.execute("RESET memory_limit; RESET temp_directory; SET threads = 1")
+                _idle.append(engine)
+
+
+def _connect(database=":memory:", read_only=False, config=None):
+    if not (isinstance(database, Path) and config):
+        return _start(database, read_only, config or {})
+    try:
+        return _Attached(
+            _idle.pop() if _idle else _start(config=config | {"threads": 1}), database, read_only
+        )
+    except duckdb.Error:  # Let the product see the error that it would get.
+        return _start(database, read_only, config)
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _last_read_stays_open(request):
-    """Not where locks, damage and several processes are the subject."""
-    folder = request.path.parent.relative_to(Path(__file__).parent).as_posix()
-    if folder.startswith(("warehouse", "trainers/sweep")) and folder != "warehouse/importers":
-        yield
-        return
-    last, start = _LastRead(), subprocess.Popen.__init__
-
-    def start_alone(*arguments, **options):
-        last.close()
-        start(*arguments, **options)
-
+def _duckdb_starts_once(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(duckdb, "connect", last.connect)
-        patch.setattr(subprocess.Popen, "__init__", start_alone)
+        if not any(part in request.node.nodeid for part in AFRESH):
+            patch.setattr(duckdb, "connect", _connect)
         yield
-    last.close()

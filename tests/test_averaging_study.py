@@ -14,8 +14,8 @@ from .replay.cli.test_command import PROJECT, without
 LANGUAGES = 103
 
 
-def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figures(root, monkeypatch):
-    documented = page.PAGE.read_text(encoding="utf-8")
+def test_the_page_comes_from_the_shipped_curves_and_its_commands_give_its_figures(shipped, monkeypatch):
+    root, documented = shipped, page.PAGE.read_text(encoding="utf-8")
     assert page.rewritten(root) == documented, "run: python -m studies.averaging"
 
     monkeypatch.setenv("REPLAY_WAREHOUSE", str(root))

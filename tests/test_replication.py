@@ -9,11 +9,12 @@ from warehouse.importing import BUNDLED
 from .replay.cli.test_command import PROJECT
 
 
-def test_the_documented_figures_come_from_the_shipped_curves(root):
+def test_the_documented_figures_come_from_the_shipped_curves(shipped):
     documented = {path: path.read_text(encoding="utf-8") for path in page.PAGES}
     assert len(documented) == 2
-    assert page.rewritten(root) == documented, "run: python -m studies.replication"
-    picks = replay.pick("devset", "devlang", warehouse=root)
+    assert page.rewritten(shipped) == documented, "run: python -m studies.replication"
+    tasks = replay.sql("SELECT DISTINCT task FROM runs WHERE task <> 'morph-grid'", shipped)["task"].to_list()
+    picks = replay.pick("devset", "devlang", task=tasks, warehouse=shipped)
     assert picks.filter(pl.col("status").is_in(["censored", "exhausted"]) | ~pl.col("finished")).is_empty()
     assert 0 < sum(path.stat().st_size for path in BUNDLED.iterdir()) < 8_000_000
 

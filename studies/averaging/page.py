@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import replay
-
 from ..pages import filled
 from . import averaging_tables, seed_tables, tuning_tables
 
@@ -25,6 +23,5 @@ TABLES = {
 
 
 def rewritten(root: Path) -> str:
-    """The page as the shipped curves make it. `root` is an empty folder for a warehouse."""
-    replay.import_logs(warehouse=root, bundled=True, bundled_study=["averaging", "tuning"])
+    """`root` is a warehouse with the curves of `pages.import_curves`."""
     return filled(PAGE, TABLES, root)

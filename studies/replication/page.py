@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import warehouse
-
 from ..pages import filled
 from . import beyond, gap, paper, seeds
 
@@ -25,6 +23,5 @@ TABLES = {
 
 
 def rewritten(root: Path) -> dict[Path, str]:
-    """The pages as the shipped curves make them. `root` is an empty folder for a warehouse."""
-    warehouse.import_logs(warehouse=root, bundled=True, bundled_study=["averaging"])
+    """`root` is a warehouse with the curves of `pages.import_curves`."""
     return {page: filled(page, TABLES, root) for page in PAGES}

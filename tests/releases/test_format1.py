@@ -28,10 +28,19 @@ def unpacked(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def migrated(unpacked, tmp_path_factory):
+    folder = shutil.copytree(unpacked, tmp_path_factory.mktemp("migrated"), dirs_exist_ok=True)
+    replay.sql("FROM runs", folder / "replay-warehouse")
+    return folder
+
+
 @pytest.fixture
-def root(unpacked, tmp_path, monkeypatch):
+def root(request, tmp_path, monkeypatch):
     """The warehouse of a fresh copy of the study, which is the working folder."""
-    shutil.copytree(unpacked, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(
+        request.getfixturevalue(getattr(request, "param", "unpacked")), tmp_path, dirs_exist_ok=True
+    )
     monkeypatch.chdir(tmp_path)
     return tmp_path / "replay-warehouse"
 
@@ -90,7 +99,15 @@ def of_tasks(table, tasks):
     return table | {"rows": [row for row in table["rows"] if row[0] in tasks]}
 
 
-@pytest.mark.parametrize("name", [name for name in ANSWERS if not name.startswith("resume")])
+def questions_with_their_copies():
+    """The first of each kind meets the warehouse as it was stored. The rest are spared migrating it again."""
+    kinds = set()
+    for name in (name for name in ANSWERS if not name.startswith("resume")):
+        yield pytest.param(name, "migrated" if name.split()[0] in kinds else "unpacked", id=name)
+        kinds.add(name.split()[0])
+
+
+@pytest.mark.parametrize(("name", "root"), list(questions_with_their_copies()), indirect=["root"])
 def test_the_answer_is_the_released_one(cli, name):
     require_libraries(name)
     assert_released_answer(cli, name)
