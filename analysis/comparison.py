@@ -122,20 +122,21 @@ def _withheld(
 
 def _paired(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
     """The picks of runs that the baseline scored too. Its gaps take no run from another policy's mean."""
-    picks = picks.filter(pl.col("policy").is_in(list(policies)))
-    picks = picks.with_columns(**{name: False for name in ("seedless", "borrows") if name not in picks})
+    usual = {"seedless": False, "borrows": False, "outcomes": pl.lit(None, pl.String)}
+    picks = picks.with_columns(**{name: value for name, value in usual.items() if name not in picks})
     scored = pl.col("value").is_not_null()
-    outcomes = pl.col("outcomes") if "outcomes" in picks.columns else pl.lit(None, pl.String)
     baseline = picks.filter(pl.col("policy") == policies[0], scored | pl.col("gap").is_not_null()).select(
         "language",
         "seed",
         baseline_score="value",
-        baseline_outcomes=outcomes,
+        baseline_outcomes="outcomes",
         baseline_seedless="seedless",
         baseline_borrows="borrows",
     )
     regret = pl.col("oracle") - pl.col("value") if higher_is_better else pl.col("value") - pl.col("oracle")
-    paired = picks.filter(scored).join(baseline, on=["language", "seed"])
+    paired = picks.filter(scored, pl.col("policy").is_in(list(policies))).join(
+        baseline, on=["language", "seed"]
+    )
     return paired.with_columns(regret=regret).sort("language", "seed")
 
 
@@ -227,11 +228,11 @@ def _over_seeds(row: dict[str, Any], runs: pl.DataFrame, confidence: float) -> s
 
 def _over_examples(runs: pl.DataFrame, confidence: float) -> statistics.Inference | None:
     """None unless the outcomes give back the scores, as fractions or in percent."""
-    languages = runs.partition_by("language", maintain_order=True)
+    languages = _outcomes(runs)
     shares = [both for own in languages if (both := _shares_right(own)) is not None]
     if len(shares) < len(languages):
         return None
-    scores = np.array([own.select(pl.mean("value", "baseline_score")).row(0) for own in languages])
+    scores = np.array([(own["value"], own["baseline_score"]) for own in languages])
     for scale in (1, 100):
         if np.allclose([both.mean(axis=1) for both in shares], scores / scale, rtol=0, atol=_ROUNDING):
             found = statistics.over_examples([ours - theirs for ours, theirs in shares], confidence)
@@ -251,15 +252,14 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
     on 70% "gains" most examples on the mean of five such, since one of the five is usually wrong.
     """
     rows = []
-    for (language, policy), runs in paired.filter(pl.col("policy") != baseline).group_by(
-        "language", "policy"
-    ):
-        if (both := _shares_right(runs)) is None or runs["is_fold"].any():
+    for own in _outcomes(paired.filter(pl.col("policy") != baseline)):
+        if (both := _shares_right(own)) is None or own["is_fold"]:
             continue
         change = (both[0] - both[1]).round(9)
         gained, lost = int((change > 0).sum()), int((change < 0).sum())
-        is_fair = _models(runs, "") == _models(runs, "baseline_") or np.isin(both, (0, 1)).all()
-        rows.append((language, policy, gained, lost, statistics.mcnemar(gained, lost) if is_fair else None))
+        is_fair = _models(own, "") == _models(own, "baseline_") or np.isin(both, (0, 1)).all()
+        p_value = statistics.mcnemar(gained, lost) if is_fair else None
+        rows.append((own["language"], own["policy"], gained, lost, p_value))
     schema = {
         "language": pl.String,
         "policy": pl.String,
@@ -270,21 +270,29 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _models(runs: pl.DataFrame, side: str) -> int:
+def _outcomes(paired: pl.DataFrame) -> list[dict[str, Any]]:
+    """A row for each language and policy, with the list of its seeds' outcomes on either side."""
+    by_language = paired.group_by("language", "policy", maintain_order=True)
+    return by_language.agg(
+        "outcomes",
+        "baseline_outcomes",
+        pl.mean("value", "baseline_score"),
+        pl.all("seedless", "baseline_seedless"),
+        pl.any("is_fold"),
+    ).to_dicts()
+
+
+def _models(own: dict[str, Any], side: str) -> int:
     """How many models one side's outcomes are the mean of."""
-    counts = [len(text.split()) for text in runs[f"{side}outcomes"]]
-    return counts[0] if runs[f"{side}seedless"].all() else sum(counts)
+    counts = [len(text.split()) for text in own[f"{side}outcomes"]]
+    return counts[0] if own[f"{side}seedless"] else sum(counts)
 
 
-def _shares_right(runs: pl.DataFrame) -> np.ndarray | None:
+def _shares_right(own: dict[str, Any]) -> np.ndarray | None:
     """[policy and baseline, examples]: the share of one language's seeds that get each right."""
-    if (
-        "outcomes" not in runs.columns
-        or runs["outcomes"].has_nulls()
-        or runs["baseline_outcomes"].has_nulls()
-    ):
+    if None in own["outcomes"] + own["baseline_outcomes"]:
         return None
-    sides = [[text.split() for text in runs[name]] for name in ("outcomes", "baseline_outcomes")]
+    sides = [[text.split() for text in own[name]] for name in ("outcomes", "baseline_outcomes")]
     if len({len(model) for side in sides for seed in side for model in seed}) > 1:
         return None
 

@@ -18,7 +18,7 @@ from ...engine.finding import studies
 from ...engine.study import Study
 from ...own import report
 from ...request import Request
-from .. import comparisons, defaults, notices, verdicts
+from .. import comparisons, defaults, notices
 from . import systems
 from .results import Gatherer, Seed, gather_all
 
@@ -49,8 +49,7 @@ def write_report(request: Request, output: File) -> Path:
             raise ReplayError(
                 "There are no main runs to report on yet. `replay status` shows what is recorded."
             )
-        answers = [verdicts.answer(db, one) for one in replayed]
-        tasks = gather_all(db, replayed, answers)
+        tasks, answers = gather_all(db, replayed)
         # By default, each task has its own policies.
         shared = [label for label in replayed[0].labels if all(label in one.labels for one in replayed)]
         scored = [defaults.only(one, shared) for one in replayed if not one.study.lacks_test_set]

@@ -17,7 +17,7 @@ from ...engine.study import PARTLY_SCORED
 from ...own import report, verdict
 from ...policies.headers import Trait
 from ...sql_text import literal
-from .. import comparisons, evidence, notices
+from .. import comparisons, evidence, notices, outcomes, verdicts
 from ..replayed import NO_TEST_SET, Replayed
 from . import dev_sizes, fixed_epochs, fold_curves, searches, series, windows
 
@@ -35,15 +35,16 @@ Seed = int | str | None  # the text is "all"
 
 
 def gather_all(
-    db: duckdb.DuckDBPyConnection, tasks: Sequence[Replayed], answers: Sequence[verdict.Answer]
-) -> list[report.TaskResults]:
+    db: duckdb.DuckDBPyConnection, tasks: Sequence[Replayed]
+) -> tuple[list[report.TaskResults], list[verdict.Answer]]:
     gatherers = [Gatherer(db, task, tasks) for task in tasks]
     # Drawing dev sets keeps DuckDB busy for as long as the rest keeps Python, so the two run side by side.
     with watched(db.cursor()) as second, ThreadPoolExecutor(1) as pool:
         second.execute("SET enable_progress_bar = false")
         sizes = pool.map(lambda gatherer: gatherer.dev_sizes(second), gatherers)
+        answers = [verdicts.answer(db, task) for task in tasks]
         results = [one.all_but_dev_sizes(answer.pair) for one, answer in zip(gatherers, answers, strict=True)]
-        return [replace(task, dev_sizes=drawn) for task, drawn in zip(results, sizes, strict=True)]
+        return [replace(task, dev_sizes=drawn) for task, drawn in zip(results, sizes, strict=True)], answers
 
 
 class Gatherer:
@@ -111,7 +112,7 @@ class Gatherer:
             remaining_runs=study.request.remaining_runs,
             looks={label: self.looks[label] for label in self.labels},
             picks=self._picks(),
-            comparisons={baseline: self._against(baseline) for baseline in baselines},
+            comparisons=self._against(baselines),
             facts={
                 "Original rule": _rule(record.rule_epochs, record.rule_extend, study.unit),
                 "Development languages": record.dev_languages,
@@ -148,10 +149,16 @@ class Gatherer:
             .drop("own")
         )  # fmt: skip
 
-    def _against(self, baseline: str) -> report.Comparison:
-        labels = [baseline, *(label for label in self.labels if label != baseline)]
-        summary = comparisons.summary(self.replayed, labels)
-        return report.Comparison(summary, comparisons.by_language(self.db, self.replayed, labels))
+    def _against(self, baselines: list[str]) -> dict[str, report.Comparison]:
+        # Looked up once for all the baselines.
+        replayed = replace(self.replayed, picks=outcomes.added(self.db, self.replayed.picks, self.study))
+        orders = {first: list(dict.fromkeys([first, *self.labels])) for first in baselines}
+        return {
+            first: report.Comparison(
+                comparisons.summary(self.replayed, labels), comparisons.by_language(self.db, replayed, labels)
+            )
+            for first, labels in orders.items()
+        }
 
     def _baselines(self, opening: str) -> list[str]:
         rows_each = self.runs["language"].n_unique() * max(1, len(self.labels) - 1)
