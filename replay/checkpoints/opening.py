@@ -18,6 +18,11 @@ from ..sql_text import literal
 if TYPE_CHECKING:
     from .combining.dispatch import Dispatcher
 
+_WEIGHTS_OR_PREDICTIONS = """
+SELECT 1 FROM (SELECT run_id FROM checkpoint_files UNION ALL SELECT run_id FROM checkpoint_names
+               UNION ALL SELECT run_id FROM examples) JOIN run_index USING (run_id)
+WHERE task = ? LIMIT 1"""
+
 
 def withholding(db: duckdb.DuckDBPyConnection, request: Request) -> Request:
     """The same request, blind to the scores of users' files that have been written over since."""
@@ -45,7 +50,8 @@ def opened(
         needing = found
         if defaults and not request.policies:
             needing = [defaults(db, study) for study in found if study.defers]
-        if not any(study.request.combines or (study.defers and study.request.policies) for study in needing):
+        needing = [study for study in needing if _may_need_scoring(db, study)]
+        if not needing:
             yield db, found
             return
     from .combining import first_use  # It loads NumPy and safetensors, which other requests do without.
@@ -57,3 +63,10 @@ def opened(
     with reading(request.warehouse) as db:
         found = [replace(study, deferred_phases=deferred_phases(db, study.task)) for study in found]
         yield db, [replace(study, request=replace(study.request, unscorable=unscorable)) for study in found]
+
+
+def _may_need_scoring(db: duckdb.DuckDBPyConnection, study: Study) -> bool:
+    """To find out for sure takes as long as the replay. An export has nothing to score from."""
+    if not (study.request.combines or (study.defers and study.request.policies)):
+        return False
+    return bool(db.execute(_WEIGHTS_OR_PREDICTIONS, [study.task]).fetchall())
