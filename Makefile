@@ -5,19 +5,21 @@ BIN := .venv/bin
 # DuckDB's planner makes so many small allocations that tcmalloc, where it is installed, saves a seventh of the time.
 ALLOCATOR := $(firstword $(wildcard /usr/lib/*/libtcmalloc_minimal.so.4))
 PYTEST := $(if $(ALLOCATOR),LD_PRELOAD=$(ALLOCATOR)) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+# pip would spend a minute compiling modules that are never imported. So Python must be free to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick pytest lint bytecode bench
+.PHONY: demo test quick pytest lint bench
 
 demo: .venv/with-train
 	$(BIN)/replay demo --warehouse replay-demo
 
 test: lint pytest
 
-quick: bytecode
+quick: .venv/with-dev
 	$(PYTEST) -m "not slow"
 
-pytest: bytecode
+pytest: .venv/with-dev
 	$(PYTEST)
 
 lint: .venv/with-dev
@@ -26,7 +28,7 @@ lint: .venv/with-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/with-peers bytecode
+bench: .venv/with-peers
 	$(BIN)/python -m benchmarks.transl --data $(DATA)
 	$(BIN)/python -m benchmarks.morph --data $(DATA)
 	$(BIN)/python -m benchmarks.norm --data $(DATA)
@@ -37,10 +39,6 @@ bench: .venv/with-peers bytecode
 	$(BIN)/python -m benchmarks.importing
 	$(BIN)/python -m benchmarks.loading
 	$(BIN)/python -m benchmarks.report
-
-# As an install has it. Where Python may not write its own, each command that a test starts would compile again.
-bytecode: .venv/with-dev
-	$(BIN)/python -m compileall -q analysis replay trainers warehouse
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

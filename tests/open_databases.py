@@ -15,13 +15,15 @@ from replay.sql_text import literal
 # Here DuckDB starts as it does for users: where opening is the subject, and for one study with all threads.
 AFRESH = ("/database/", "/maintenance/", "/recording/", "test_faults", "test_interrupts", "test_replication")
 
+_AFTER_WRITING = "DETACH DATABASE IF EXISTS old; RESET memory_limit; RESET temp_directory; SET threads = 1"
+
 _start = duckdb.connect
 _idle = []
 
 
 class _Attached:
     def __init__(self, engine, path, read_only):
-        self._engine = engine
+        self._engine, self._read_only = engine, read_only
         mode = "READ_ONLY" if read_only else "READ_WRITE"
         engine.execute(f"ATTACH {literal(str(path))} AS warehouse ({mode})")
         self._db = self.cursor()
@@ -42,9 +44,10 @@ class _Attached:
         engine, self._engine = self._engine, None
         if engine:
             self._db.close()
-            engine.execute("DETACH warehouse; DETACH DATABASE IF EXISTS old")
+            engine.execute("DETACH warehouse")
             with suppress(duckdb.NotImplementedException):  # One that has spilled keeps its folder for that.
-                engine.execute("RESET memory_limit; RESET temp_directory; SET threads = 1")
+                if not self._read_only:
+                    engine.execute(_AFTER_WRITING)
                 _idle.append(engine)
 
 
