@@ -122,7 +122,7 @@ def _withheld(
 
 def _paired(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool) -> pl.DataFrame:
     """The picks of runs that the baseline scored too. Its gaps take no run from another policy's mean."""
-    usual = {"seedless": False, "borrows": False, "outcomes": pl.lit(None, pl.String)}
+    usual = {"seedless": pl.lit(False), "borrows": pl.lit(False), "outcomes": pl.lit(None, pl.String)}
     picks = picks.with_columns(**{name: value for name, value in usual.items() if name not in picks})
     scored = pl.col("value").is_not_null()
     baseline = picks.filter(pl.col("policy") == policies[0], scored | pl.col("gap").is_not_null()).select(
