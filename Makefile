@@ -5,8 +5,9 @@ BIN := .venv/bin
 # DuckDB's planner makes so many small allocations that tcmalloc, where it is installed, saves a seventh of the time.
 ALLOCATOR := $(firstword $(wildcard /usr/lib/*/libtcmalloc_minimal.so.4))
 PYTEST := $(if $(ALLOCATOR),LD_PRELOAD=$(ALLOCATOR)) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
-# pip would spend a minute compiling modules that are never imported. So Python must be free to keep what it compiles.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --system-certs --constraint constraints.txt \
+	$(addprefix --find-links ,$(PIP_FIND_LINKS))
+# uv compiles no module, so Python must be free to keep those that it compiles on import.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick pytest lint bench
@@ -40,14 +41,15 @@ bench: .venv/with-peers
 	$(BIN)/python -m benchmarks.loading
 	$(BIN)/python -m benchmarks.report
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-.venv/with-train: pyproject.toml constraints.txt | $(BIN)/python
+.venv/with-train: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable ".[train]"
 	touch $@
 
-.venv/with-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/with-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable ".[train,cluster,tensorboard,dev]"
 	touch $@
 
