@@ -134,9 +134,8 @@ def _paired(picks: pl.DataFrame, policies: Sequence[str], higher_is_better: bool
         baseline_borrows="borrows",
     )
     regret = pl.col("oracle") - pl.col("value") if higher_is_better else pl.col("value") - pl.col("oracle")
-    paired = picks.filter(scored, pl.col("policy").is_in(list(policies))).join(
-        baseline, on=["language", "seed"]
-    )
+    compared = picks.filter(scored, pl.col("policy").is_in(list(policies)))
+    paired = compared.join(baseline, on=["language", "seed"])
     return paired.with_columns(regret=regret).sort("language", "seed")
 
 
@@ -272,8 +271,8 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
 
 def _outcomes(paired: pl.DataFrame) -> list[dict[str, Any]]:
     """A row for each language and policy, with the list of its seeds' outcomes on either side."""
-    by_language = paired.group_by("language", "policy", maintain_order=True)
-    return by_language.agg(
+    groups = paired.group_by("language", "policy", maintain_order=True)
+    return groups.agg(
         "outcomes",
         "baseline_outcomes",
         pl.mean("value", "baseline_score"),

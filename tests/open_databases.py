@@ -4,6 +4,7 @@ So the product's connections attach the file to a DuckDB that an earlier one has
 locked, read, written and closed as usual. That DuckDB has one thread, since tests run side by side.
 """
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +13,12 @@ import pytest
 
 from replay.sql_text import literal
 
-# Here DuckDB starts as it does for users: where opening is the subject, and for one study with all threads.
-AFRESH = ("/database/", "/maintenance/", "/recording/", "test_faults", "test_interrupts", "test_replication")
+# Parts of the ids of the tests in which DuckDB starts as it does for users.
+AFRESH = (
+    *("/database/", "/maintenance/", "/recording/", "test_faults.py", "test_interrupts.py"),
+    *("released_one[view runs]", "test_the_warehouse_opens_whole"),  # each release's own file
+    "test_replication.py",  # real curves, on all threads
+)
 
 _AFTER_WRITING = "DETACH DATABASE IF EXISTS old; RESET memory_limit; RESET temp_directory; SET threads = 1"
 
@@ -52,7 +57,8 @@ class _Attached:
 
 
 def _connect(database=":memory:", read_only=False, config=None):
-    if not (isinstance(database, Path) and config):
+    is_afresh = any(part in os.environ.get("PYTEST_CURRENT_TEST", "") for part in AFRESH)
+    if is_afresh or not (isinstance(database, Path) and config):
         return _start(database, read_only, config or {})
     try:
         return _Attached(
@@ -62,9 +68,8 @@ def _connect(database=":memory:", read_only=False, config=None):
         return _start(database, read_only, config)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _duckdb_starts_once(request):
+@pytest.fixture(scope="session", autouse=True)
+def _duckdb_starts_once():
     with pytest.MonkeyPatch.context() as patch:
-        if not any(part in request.node.nodeid for part in AFRESH):
-            patch.setattr(duckdb, "connect", _connect)
+        patch.setattr(duckdb, "connect", _connect)
         yield

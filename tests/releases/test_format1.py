@@ -38,9 +38,8 @@ def migrated(unpacked, tmp_path_factory):
 @pytest.fixture
 def root(request, tmp_path, monkeypatch):
     """The warehouse of a fresh copy of the study, which is the working folder."""
-    shutil.copytree(
-        request.getfixturevalue(getattr(request, "param", "unpacked")), tmp_path, dirs_exist_ok=True
-    )
+    study = request.getfixturevalue(getattr(request, "param", "unpacked"))
+    shutil.copytree(study, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     return tmp_path / "replay-warehouse"
 
