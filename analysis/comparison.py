@@ -9,7 +9,7 @@ perhaps outcomes (text of 0 and 1 for each of the models whose mean it is, with 
 and those that withholding.py reads.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -227,7 +227,7 @@ def _over_seeds(row: dict[str, Any], runs: pl.DataFrame, confidence: float) -> s
 
 def _over_examples(runs: pl.DataFrame, confidence: float) -> statistics.Inference | None:
     """None unless the outcomes give back the scores, as fractions or in percent."""
-    languages = _outcomes(runs)
+    languages = list(_outcomes(runs))
     shares = [both for own in languages if (both := _shares_right(own)) is not None]
     if len(shares) < len(languages):
         return None
@@ -269,7 +269,7 @@ def _mcnemar(paired: pl.DataFrame, baseline: str) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _outcomes(paired: pl.DataFrame) -> list[dict[str, Any]]:
+def _outcomes(paired: pl.DataFrame) -> Iterator[dict[str, Any]]:
     """A row for each language and policy, with the list of its seeds' outcomes on either side."""
     groups = paired.group_by("language", "policy", maintain_order=True)
     return groups.agg(
@@ -278,7 +278,7 @@ def _outcomes(paired: pl.DataFrame) -> list[dict[str, Any]]:
         pl.mean("value", "baseline_score"),
         pl.all("seedless", "baseline_seedless"),
         pl.any("is_fold"),
-    ).to_dicts()
+    ).iter_rows(named=True)
 
 
 def _models(own: dict[str, Any], side: str) -> int:

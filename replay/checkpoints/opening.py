@@ -18,6 +18,7 @@ from ..sql_text import literal
 if TYPE_CHECKING:
     from .combining.dispatch import Dispatcher
 
+# The tables by which steps/scored_sets.sql and deferred.sql take a member to be at hand.
 _WEIGHTS_OR_PREDICTIONS = """
 SELECT 1 FROM (SELECT run_id FROM checkpoint_files UNION ALL SELECT run_id FROM checkpoint_names
                UNION ALL SELECT run_id FROM examples) JOIN run_index USING (run_id)

@@ -150,7 +150,7 @@ class Gatherer:
         )  # fmt: skip
 
     def _against(self, baselines: list[str]) -> dict[str, report.Comparison]:
-        # Looked up once for all the baselines.
+        # Looked up once for all the baselines. The summary goes without, so that its tests are `compare`'s.
         replayed = replace(self.replayed, picks=outcomes.added(self.db, self.replayed.picks, self.study))
         orders = {first: list(dict.fromkeys([first, *self.labels])) for first in baselines}
         return {
